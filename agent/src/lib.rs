@@ -1,0 +1,1 @@
+//! Runs the tasks that an Omega cell has placed on a node.

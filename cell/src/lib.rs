@@ -1,0 +1,1 @@
+//! The state of an Omega cell, and the rules by which it changes.

@@ -1,0 +1,1 @@
+//! Reads Omega job files into specs.

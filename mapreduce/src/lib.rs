@@ -1,0 +1,1 @@
+//! The programs that Omega's MapReduce tasks run.

@@ -1,0 +1,1 @@
+//! The Omega scheduler SDK and the built-in schedulers.

@@ -1,0 +1,3 @@
+//! The `omega` binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The replicated store of an Omega cell.
