@@ -1,0 +1,136 @@
+//! What can be wrong with a job file, and where.
+
+use std::{fmt, io, sync::Arc};
+
+use omega_proto::v1;
+
+use crate::{
+    limits::{MAX_ALIAS_MIB, MAX_DEPTH, MAX_FILE_MIB},
+    parse::ParseError,
+};
+
+/// Why the input could not be read. Its message says what was wrong, where, and what to do.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Error {
+    #[error("cannot read {file}: {cause}")]
+    Unreadable { file: String, cause: io::Error },
+    #[error("{file} is larger than {MAX_FILE_MIB} MiB; split it into several files")]
+    TooLarge { file: String },
+    #[error(
+        "{folder} has no .yaml, .yml or .json file; name a job file, or a folder that holds some"
+    )]
+    NoFiles { folder: String },
+    #[error("{file} declares nothing; start a job with `job: NAME`")]
+    NoDocuments { file: String },
+    /// Something at one place in a file is wrong.
+    #[error("{location}: {problem}")]
+    Invalid { location: Location, problem: Box<Problem> },
+    /// The cell's rules refuse the input as a whole.
+    #[error(transparent)]
+    Refused(v1::Error),
+}
+
+/// A place in a file. It prints as `jobs.yaml:4:13: resources.cpu`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file, as the user named it.
+    pub file: Arc<str>,
+    /// The line, from 1.
+    pub line: usize,
+    /// The column, from 1, in characters.
+    pub column: usize,
+    /// The path of keys within the document, in the file's own spelling. It may be empty.
+    pub key: String,
+}
+
+impl Location {
+    pub(crate) fn error(self, problem: impl Into<Problem>) -> Error {
+        Error::Invalid { location: self, problem: Box::new(problem.into()) }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)?;
+        if !self.key.is_empty() {
+            write!(f, ": {}", self.key)?;
+        }
+        Ok(())
+    }
+}
+
+/// What is wrong at a [`Location`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Problem {
+    #[error(
+        "this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8"
+    )]
+    Encoding,
+    #[error("not valid YAML or JSON: {cause}; {advice}")]
+    Syntax { cause: String, advice: &'static str },
+    #[error("YAML reads `{0}` as a tag, which has no meaning here; put the value in quotes")]
+    Tag(String),
+    #[error("lists and maps nest more than {MAX_DEPTH} deep; flatten them")]
+    TooDeep,
+    #[error("aliases expand to more than {MAX_ALIAS_MIB} MiB; use fewer, or split the file")]
+    TooManyAliases,
+    #[error("this alias is inside the value that it names; move it out")]
+    RecursiveAlias,
+    #[error("a key cannot be a list or a map; put a value that starts with `{{` or `[` in quotes")]
+    ComplexKey,
+    #[error(
+        "this key is already on line {first_line}; remove one, or put `---` between two documents"
+    )]
+    DuplicateKey { first_line: usize },
+
+    #[error("this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`")]
+    NoKind,
+    #[error(
+        "a document declares one thing, and this one is a {0}; put `---` between two documents"
+    )]
+    SecondKind(String),
+    #[error("{what} are not supported yet; {advice}")]
+    Unsupported { what: &'static str, advice: &'static str },
+    #[error("unknown key; did you mean `{nearest}`?")]
+    MisspeltKey { nearest: &'static str },
+    #[error("unknown key; use one of {}, or start it with `x-` to have it ignored", known.join(", "))]
+    UnknownKey { known: Vec<&'static str> },
+    #[error("this key goes one level down; write `resources: {{{0}: ...}}`")]
+    ResourceAtTop(String),
+    #[error("the key `{0}` is missing; add it")]
+    MissingKey(&'static str),
+    #[error(
+        "this key is only for {applies_to} jobs, and this is a {job_type} job; remove it or set `type`"
+    )]
+    NotForType { applies_to: String, job_type: &'static str },
+
+    #[error("expected {expected}, but found {found}")]
+    Shape { expected: &'static str, found: &'static str },
+    #[error(
+        "there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes"
+    )]
+    NoValue,
+    #[error("the value is empty; give one or remove this")]
+    Empty,
+    #[error("0 is too small; give at least 1, or remove this key for the default")]
+    Zero,
+    #[error("`{text}` is not allowed here; use one of {}", choices.join(", "))]
+    Choice { text: String, choices: Vec<&'static str> },
+    #[error(transparent)]
+    Value(#[from] ParseError),
+    #[error("a port needs a name; write `ports: {{http: {0}}}`")]
+    UnnamedPort(String),
+    #[error("`~` is not expanded in paths; write the path in full")]
+    HomePath,
+    #[error("the name of the file's folder is not UTF-8; rename the folder or use absolute paths")]
+    FolderName,
+
+    /// The cell's rules refuse the value.
+    #[error("{}", .0.message)]
+    Refused(v1::Error),
+}

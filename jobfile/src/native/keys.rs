@@ -1,0 +1,91 @@
+//! The keys of a job, the types that each applies to, and what an unknown key was meant to be.
+
+use omega_proto::v1::JobType::{self, Batch, Mapreduce, Service, System};
+
+use crate::Problem;
+
+/// The name of each type of job.
+pub(super) const TYPES: [(&str, JobType); 4] =
+    [("service", Service), ("batch", Batch), ("mapreduce", Mapreduce), ("system", System)];
+
+/// Every key of a job.
+#[rustfmt::skip]
+pub(super) const JOB: [&str; 38] = [
+    "job", "namespace", "labels", "annotations", "type", "scheduler", "parameters", "tasks", "priority",
+    "command", "env", "workdir", "resources", "ports", "stop_grace",
+    "after", "retries", "max_failures", "time_limit", "deadline", "parallelism", "gang",
+    "input", "map", "reduce", "split_size", "reducers", "workers", "output", "overwrite",
+    "selector", "prefer", "tolerate", "spread", "near", "avoid", "max_per_node", "gpu_models",
+];
+
+/// Words from other systems, which no edit distance leads back to ours.
+const SYNONYMS: [(&str, &[&str]); 12] = [
+    ("job", &["name"]),
+    ("type", &["kind"]),
+    ("tasks", &["replicas", "count", "completions"]),
+    ("command", &["cmd", "args", "run", "script"]),
+    ("env", &["environment"]),
+    ("workdir", &["cwd", "working_dir", "workingdir"]),
+    ("resources", &["requests"]),
+    ("after", &["depends_on", "needs"]),
+    ("retries", &["retry", "max_retries"]),
+    ("time_limit", &["timeout"]),
+    ("selector", &["node_selector", "nodeselector", "constraints"]),
+    ("tolerate", &["tolerations"]),
+];
+
+/// Refuses a job's key that is planned but has no effect yet, or that belongs one level down.
+pub(super) fn check_supported(key: &str) -> Result<(), Problem> {
+    let (what, advice) = match key {
+        "image" => ("container images", "remove this key to run the command as a plain process"),
+        "limits" => {
+            ("enforced limits", "remove this key, and reserve what a task needs in `resources`")
+        }
+        "health" => ("health checks", "remove this key, and a task is ready once it runs"),
+        "expose" => {
+            ("stable ports", "remove this key, or fix a port's number with `ports: {http: 8080}`")
+        }
+        "cpu" | "memory" | "gpu" => return Err(Problem::ResourceAtTop(key.to_owned())),
+        _ => return Ok(()),
+    };
+    Err(Problem::Unsupported { what, advice })
+}
+
+/// Refuses a key that means nothing to this type of job, whatever its value.
+pub(super) fn check_applies(key: &str, job_type: JobType) -> Result<(), Problem> {
+    let types: &[JobType] = match key {
+        "tasks" => &[Service, Batch],
+        "command" => &[Service, Batch, System],
+        "retries" | "max_failures" | "time_limit" | "deadline" | "parallelism" => {
+            &[Batch, Mapreduce]
+        }
+        "gang" => &[Batch],
+        "input" | "map" | "reduce" | "split_size" | "reducers" | "workers" | "output"
+        | "overwrite" => &[Mapreduce],
+        _ => return Ok(()),
+    };
+    if types.contains(&job_type) {
+        return Ok(());
+    }
+    let applies_to = types.iter().copied().map(type_name).collect::<Vec<_>>().join(" or ");
+    Err(Problem::NotForType { applies_to, job_type: type_name(job_type) })
+}
+
+fn type_name(job_type: JobType) -> &'static str {
+    TYPES.iter().find(|(_, known)| *known == job_type).map_or("", |(name, _)| name)
+}
+
+/// The known key that `key` was probably meant to be.
+pub(super) fn nearest(key: &str, known: &[&'static str]) -> Option<&'static str> {
+    let key = key.to_lowercase().replace('-', "_");
+    let synonym = SYNONYMS
+        .iter()
+        .find(|(ours, theirs)| theirs.contains(&key.as_str()) && known.contains(ours));
+    synonym.map(|(ours, _)| *ours).or_else(|| {
+        let distances = known.iter().map(|&name| (strsim::osa_distance(&key, name), name));
+        distances
+            .filter(|(distance, name)| *distance <= name.len().div_ceil(3))
+            .min()
+            .map(|(_, name)| name)
+    })
+}

@@ -1,0 +1,351 @@
+//! Transcripts of bad files and their messages. `UPDATE_EXPECT=1` rewrites them.
+
+use expect_test::{Expect, expect};
+use omega_jobfile::Source;
+
+use crate::read;
+
+fn check(start: &str, cases: &[&str], expected: Expect) {
+    let entry = |case: &&str| {
+        format!(
+            "> {}\n{}\n",
+            case.replace('\n', "\n> ").replace('\u{a0}', "<NBSP>").replace('\t', "<TAB>"),
+            message(format!("{start}{case}"))
+        )
+    };
+    expected.assert_eq(&cases.iter().map(entry).collect::<String>());
+}
+
+fn message(bytes: impl Into<Vec<u8>>) -> String {
+    read(bytes).map_or_else(|error| error.to_string(), |_| "accepted".into())
+}
+
+const JOB: &str = "job: a\ncommand: date\n";
+
+#[test]
+fn documents() {
+    let cases = [
+        "# nothing",
+        "hello",
+        "command: date",
+        "name: a",
+        "job: a\nquota: b",
+        "secret: a",
+        "apiVersion: apps/v1\nkind: Deployment",
+    ];
+    check(
+        "",
+        &cases,
+        expect![[r#"
+        > # nothing
+        jobs.yaml declares nothing; start a job with `job: NAME`
+        > hello
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`
+        > command: date
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`
+        > name: a
+        jobs.yaml:1:1: name: unknown key; did you mean `job`?
+        > job: a
+        > quota: b
+        jobs.yaml:2:1: quota: a document declares one thing, and this one is a job; put `---` between two documents
+        > secret: a
+        jobs.yaml:1:1: secret: configs and secrets are not supported yet; pass values in a job's `env`, or in a file that its tasks can read
+        > apiVersion: apps/v1
+        > kind: Deployment
+        jobs.yaml:1:1: apiVersion: Kubernetes manifests are not supported yet; declare the work with `job: NAME`
+    "#]],
+    );
+}
+
+#[test]
+fn keys() {
+    let cases = [
+        "retires: 2",
+        "replicas: 2",
+        "timeLimit: 2s",
+        "cpu: 2",
+        "spread: {label: zone, colour: red}",
+        "near: {soft: true}",
+        "job: b",
+        "env: {A: 1, A: 2}",
+        "input: books",
+        "type: service\nretries: 0",
+        "image: nginx",
+        "limits: {memory: 1Gi}",
+        "health: {http: /}",
+        "expose: {http: 80}",
+    ];
+    check(
+        JOB,
+        &cases,
+        expect![[r#"
+        > retires: 2
+        jobs.yaml:3:1: retires: unknown key; did you mean `retries`?
+        > replicas: 2
+        jobs.yaml:3:1: replicas: unknown key; did you mean `tasks`?
+        > timeLimit: 2s
+        jobs.yaml:3:1: timeLimit: unknown key; did you mean `time_limit`?
+        > cpu: 2
+        jobs.yaml:3:1: cpu: this key goes one level down; write `resources: {cpu: ...}`
+        > spread: {label: zone, colour: red}
+        jobs.yaml:3:23: spread.colour: unknown key; use one of label, max_skew, soft, or start it with `x-` to have it ignored
+        > near: {soft: true}
+        jobs.yaml:3:1: near: the key `job` is missing; add it
+        > job: b
+        jobs.yaml:3:1: job: this key is already on line 1; remove one, or put `---` between two documents
+        > env: {A: 1, A: 2}
+        jobs.yaml:3:13: A: this key is already on line 3; remove one, or put `---` between two documents
+        > input: books
+        jobs.yaml:3:1: input: this key is only for mapreduce jobs, and this is a batch job; remove it or set `type`
+        > type: service
+        > retries: 0
+        jobs.yaml:4:1: retries: this key is only for batch or mapreduce jobs, and this is a service job; remove it or set `type`
+        > image: nginx
+        jobs.yaml:3:1: image: container images are not supported yet; remove this key to run the command as a plain process
+        > limits: {memory: 1Gi}
+        jobs.yaml:3:1: limits: enforced limits are not supported yet; remove this key, and reserve what a task needs in `resources`
+        > health: {http: /}
+        jobs.yaml:3:1: health: health checks are not supported yet; remove this key, and a task is ready once it runs
+        > expose: {http: 80}
+        jobs.yaml:3:1: expose: stable ports are not supported yet; remove this key, or fix a port's number with `ports: {http: 8080}`
+    "#]],
+    );
+}
+
+#[test]
+fn values() {
+    let cases = [
+        "resources: {memory: 512m}",
+        "resources: {memory: 512}",
+        "resources: {memory: 1GB}",
+        "resources: {cpus: 2}",
+        "resources: {requests: {cpu: 2}}",
+        "time_limit: 30",
+        "time_limit: 500us",
+        "tasks: -1",
+        "tasks: 2.5",
+        "tasks: 5G",
+        "tasks:",
+        "type: cron",
+        "priority: high",
+        "env: [A=1]",
+        "env: {A: null}",
+        "ports: [8080]",
+        "namespace: ''",
+        "workdir: ~/work",
+        "workdir: s3://bucket",
+        "selector: zone is a",
+        "spread: {label: zone, max_skew: 0}",
+    ];
+    check(
+        JOB,
+        &cases,
+        expect![[r#"
+        > resources: {memory: 512m}
+        jobs.yaml:3:13: resources.memory: `512m` counts fractions of a byte; did you mean `512Mi` or `512Gi`?
+        > resources: {memory: 512}
+        jobs.yaml:3:13: resources.memory: `512` counts bytes; did you mean `512Mi` or `512Gi`?
+        > resources: {memory: 1GB}
+        jobs.yaml:3:13: resources.memory: `1GB` is not a size such as `512Mi`, `4Gi` or `1G`
+        > resources: {cpus: 2}
+        jobs.yaml:3:13: resources.cpus: `cpus` would be a custom resource; did you mean `cpu`?
+        > resources: {requests: {cpu: 2}}
+        jobs.yaml:3:13: resources.requests: expected a quantity, as in `{cpu: 250m, memory: 128Mi}`, but found a map
+        > time_limit: 30
+        jobs.yaml:3:1: time_limit: `30` has no unit; write `30s` for seconds, `30m` for minutes or `30h` for hours
+        > time_limit: 500us
+        jobs.yaml:3:1: time_limit: `500us` is not a whole number of milliseconds; round it
+        > tasks: -1
+        jobs.yaml:3:1: tasks: `-1` is negative; give 0 or more
+        > tasks: 2.5
+        jobs.yaml:3:1: tasks: `2.5` is not a whole number of units; round it
+        > tasks: 5G
+        jobs.yaml:3:1: tasks: `5G` is too large or has too many digits; give a smaller value
+        > tasks:
+        jobs.yaml:3:1: tasks: there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes
+        > type: cron
+        jobs.yaml:3:1: type: `cron` is not allowed here; use one of service, batch, mapreduce, system
+        > priority: high
+        jobs.yaml:3:1: priority: `high` is not a priority; use best-effort, batch, production, monitoring or a number from 0 to 399
+        > env: [A=1]
+        jobs.yaml:3:1: env: expected a map such as `{key: value}`, but found a list
+        > env: {A: null}
+        jobs.yaml:3:7: env.A: there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes
+        > ports: [8080]
+        jobs.yaml:3:9: ports[0]: a port needs a name; write `ports: {http: 8080}`
+        > namespace: ''
+        jobs.yaml:3:1: namespace: the value is empty; give one or remove this
+        > workdir: ~/work
+        jobs.yaml:3:1: workdir: `~` is not expanded in paths; write the path in full
+        > workdir: s3://bucket
+        jobs.yaml:3:1: workdir: URLs are not supported yet; use a path that every node can reach
+        > selector: zone is a
+        jobs.yaml:3:1: selector: `zone is a` is not a condition such as `a=b`, `a!=b`, `a`, `!a`, `a in (x,y)` or `a notin (x,y)`
+        > spread: {label: zone, max_skew: 0}
+        jobs.yaml:3:23: spread.max_skew: 0 is too small; give at least 1, or remove this key for the default
+    "#]],
+    );
+}
+
+#[test]
+fn quotas() {
+    let cases = [
+        "limits: {prodution: {cpu: 1}}",
+        "limits: {cpu: 1}",
+        "limits: {batch: {task: 1}}",
+        "max_priority: 400",
+    ];
+    check(
+        "quota: a\n",
+        &cases,
+        expect![[r#"
+        > limits: {prodution: {cpu: 1}}
+        jobs.yaml:2:10: limits.prodution: unknown key; did you mean `production`?
+        > limits: {cpu: 1}
+        jobs.yaml:2:10: limits.cpu: unknown key; use one of best-effort, batch, production, monitoring, or start it with `x-` to have it ignored
+        > limits: {batch: {task: 1}}
+        jobs.yaml:2:18: limits.batch.task: unknown key; did you mean `tasks`?
+        > max_priority: 400
+        jobs.yaml:2:1: max_priority: 400 is above the highest priority, 399
+    "#]],
+    );
+}
+
+#[test]
+fn syntax() {
+    let cases = [
+        "env:\n\tA: 1",
+        "env: {A: 1",
+        "workdir: a: b",
+        "tolerate: *",
+        "selector: !spot",
+        "env: {A: {{ value }}}",
+        "x-loop: &loop [*loop]",
+        "<<: text",
+    ];
+    check(
+        JOB,
+        &cases,
+        expect![[r#"
+        > env:
+        > <TAB>A: 1
+        jobs.yaml:4:2: not valid YAML or JSON: tabs disallowed within this context (block indentation); indent with spaces
+        > env: {A: 1
+        jobs.yaml:3:6: not valid YAML or JSON: unclosed bracket '{'; check the indentation, quotes and brackets here and just above
+        > workdir: a: b
+        jobs.yaml:3:11: not valid YAML or JSON: mapping values are not allowed in this context; check the indentation, and put a value that holds `: ` in quotes
+        > tolerate: *
+        jobs.yaml:3:11: not valid YAML or JSON: while scanning an anchor or alias, did not find expected alphabetic or numeric character; put a value that starts with `*` or `&` in quotes, or define the anchor earlier in this document
+        > selector: !spot
+        jobs.yaml:3:11: YAML reads `!spot` as a tag, which has no meaning here; put the value in quotes
+        > env: {A: {{ value }}}
+        jobs.yaml:3:11: a key cannot be a list or a map; put a value that starts with `{` or `[` in quotes
+        > x-loop: &loop [*loop]
+        jobs.yaml:3:16: this alias is inside the value that it names; move it out
+        > <<: text
+        jobs.yaml:3:5: expected a map to merge, but found a single value
+    "#]],
+    );
+}
+
+#[test]
+fn pasted_text() {
+    let cases = [
+        "{\"job\": \"a\"}\n{\"job\": \"b\"}",
+        "```yaml\njob: a\n```",
+        "// note\n[]",
+        "job:\u{a0}a\ncommand: date",
+    ];
+    check(
+        "",
+        &cases,
+        expect![[r#"
+        > {"job": "a"}
+        > {"job": "b"}
+        jobs.yaml:2:1: not valid YAML or JSON: did not find expected <document start>; put `---` between documents, or make them one JSON list
+        > ```yaml
+        > job: a
+        > ```
+        jobs.yaml:1:1: not valid YAML or JSON: there is a Markdown fence here or just above; remove it
+        > // note
+        > []
+        jobs.yaml:1:1: not valid YAML or JSON: there is a `//` comment here or just above; start comments with `#`
+        > job:<NBSP>a
+        > command: date
+        jobs.yaml:1:1: not valid YAML or JSON: there is a no-break space here or just above; replace it with a plain space
+    "#]],
+    );
+}
+
+#[test]
+fn the_rules_of_the_cell_point_into_the_file() {
+    let cases = [
+        "job: My_Job\ncommand: date",
+        "job: a",
+        "job: a\ncommand: date\nenv: {A: 1, OMEGA_JOB: b}",
+        "job: a\ncommand: date\nlabels: {ok: a, 'not ok': b}",
+        "job: a\ncommand: date\nresources: {cpu: 1, gpu: 1.5}",
+        "job: a\ncommand: date\nports: {http: 80, admin: 70000}",
+        "job: a\ncommand: date\nspread: [zone, 'not ok']",
+        "job: a\ntype: mapreduce\ninput: a\nmap: cat\nreduce: cat",
+        "- {job: a, command: date}\n- {job: a, command: date}",
+        "- {job: a, command: date, after: b}\n- {job: b, command: date, after: a}",
+    ];
+    check(
+        "",
+        &cases,
+        expect![[r#"
+        > job: My_Job
+        > command: date
+        jobs.yaml:1:1: job: "My_Job" is not a valid name: use lower-case letters, digits, '-' and '.', with a letter or digit at each end, at most 63 between dots and 253 in all
+        > job: a
+        jobs.yaml:1:1: command: give the program to run
+        > job: a
+        > command: date
+        > env: {A: 1, OMEGA_JOB: b}
+        jobs.yaml:3:13: env.OMEGA_JOB: names that start with OMEGA_ are set by the agent; choose another
+        > job: a
+        > command: date
+        > labels: {ok: a, 'not ok': b}
+        jobs.yaml:3:1: labels: "not ok" is not a valid key: use 1 to 317 letters, digits, '-', '_', '.' and '/'
+        > job: a
+        > command: date
+        > resources: {cpu: 1, gpu: 1.5}
+        jobs.yaml:3:21: resources.gpu: a share never spans two devices: ask for less than one GPU, or for a whole number
+        > job: a
+        > command: date
+        > ports: {http: 80, admin: 70000}
+        jobs.yaml:3:19: ports.admin: 70000 is not a port number
+        > job: a
+        > command: date
+        > spread: [zone, 'not ok']
+        jobs.yaml:3:16: spread[1]: "not ok" is not a valid key: use 1 to 317 letters, digits, '-', '_', '.' and '/'
+        > job: a
+        > type: mapreduce
+        > input: a
+        > map: cat
+        > reduce: cat
+        jobs.yaml:1:1: output: name the folder to write
+        > - {job: a, command: date}
+        > - {job: a, command: date}
+        jobs.yaml:2:4: job: the job a is declared twice
+        > - {job: a, command: date, after: b}
+        > - {job: b, command: date, after: a}
+        jobs.yaml:2:27: after: these jobs wait for each other: a after b after a
+    "#]],
+    );
+}
+
+#[test]
+fn unreadable_files() {
+    let messages = [
+        message(b"job: a\ncommand: caf\xe9"),
+        message(JOB.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()),
+        omega_jobfile::read([Source::path("missing.yaml")]).unwrap_err().to_string(),
+    ];
+    expect![[r#"
+        jobs.yaml:2:13: this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8
+        jobs.yaml:1:2: this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as UTF-8
+        cannot read missing.yaml: No such file or directory (os error 2)
+    "#]].assert_eq(&messages.map(|message| message + "\n").concat());
+}
