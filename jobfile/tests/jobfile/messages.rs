@@ -33,10 +33,7 @@ fn documents() {
         "secret: a",
         "apiVersion: apps/v1\nkind: Deployment",
     ];
-    check(
-        "",
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > # nothing
         jobs.yaml declares nothing; start a job with `job: NAME`
         > hello
@@ -53,8 +50,8 @@ fn documents() {
         > apiVersion: apps/v1
         > kind: Deployment
         jobs.yaml:1:1: apiVersion: Kubernetes manifests are not supported yet; declare the work with `job: NAME`
-    "#]],
-    );
+    "#]];
+    check("", &cases, expected);
 }
 
 #[test]
@@ -75,10 +72,7 @@ fn keys() {
         "health: {http: /}",
         "expose: {http: 80}",
     ];
-    check(
-        JOB,
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > retires: 2
         jobs.yaml:3:1: retires: unknown key; did you mean `retries`?
         > replicas: 2
@@ -108,8 +102,8 @@ fn keys() {
         jobs.yaml:3:1: health: health checks are not supported yet; remove this key, and a task is ready once it runs
         > expose: {http: 80}
         jobs.yaml:3:1: expose: stable ports are not supported yet; remove this key, or fix a port's number with `ports: {http: 8080}`
-    "#]],
-    );
+    "#]];
+    check(JOB, &cases, expected);
 }
 
 #[test]
@@ -137,10 +131,7 @@ fn values() {
         "selector: zone is a",
         "spread: {label: zone, max_skew: 0}",
     ];
-    check(
-        JOB,
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > resources: {memory: 512m}
         jobs.yaml:3:13: resources.memory: `512m` counts fractions of a byte; did you mean `512Mi` or `512Gi`?
         > resources: {memory: 512}
@@ -183,8 +174,8 @@ fn values() {
         jobs.yaml:3:1: selector: `zone is a` is not a condition such as `a=b`, `a!=b`, `a`, `!a`, `a in (x,y)` or `a notin (x,y)`
         > spread: {label: zone, max_skew: 0}
         jobs.yaml:3:23: spread.max_skew: 0 is too small; give at least 1, or remove this key for the default
-    "#]],
-    );
+    "#]];
+    check(JOB, &cases, expected);
 }
 
 #[test]
@@ -195,10 +186,7 @@ fn quotas() {
         "limits: {batch: {task: 1}}",
         "max_priority: 400",
     ];
-    check(
-        "quota: a\n",
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > limits: {prodution: {cpu: 1}}
         jobs.yaml:2:10: limits.prodution: unknown key; did you mean `production`?
         > limits: {cpu: 1}
@@ -207,8 +195,8 @@ fn quotas() {
         jobs.yaml:2:18: limits.batch.task: unknown key; did you mean `tasks`?
         > max_priority: 400
         jobs.yaml:2:1: max_priority: 400 is above the highest priority, 399
-    "#]],
-    );
+    "#]];
+    check("quota: a\n", &cases, expected);
 }
 
 #[test]
@@ -223,10 +211,7 @@ fn syntax() {
         "x-loop: &loop [*loop]",
         "<<: text",
     ];
-    check(
-        JOB,
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > env:
         > <TAB>A: 1
         jobs.yaml:4:2: not valid YAML or JSON: tabs disallowed within this context (block indentation); indent with spaces
@@ -244,8 +229,8 @@ fn syntax() {
         jobs.yaml:3:16: this alias is inside the value that it names; move it out
         > <<: text
         jobs.yaml:3:5: expected a map to merge, but found a single value
-    "#]],
-    );
+    "#]];
+    check(JOB, &cases, expected);
 }
 
 #[test]
@@ -256,10 +241,7 @@ fn pasted_text() {
         "// note\n[]",
         "job:\u{a0}a\ncommand: date",
     ];
-    check(
-        "",
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > {"job": "a"}
         > {"job": "b"}
         jobs.yaml:2:1: not valid YAML or JSON: did not find expected <document start>; put `---` between documents, or make them one JSON list
@@ -273,8 +255,8 @@ fn pasted_text() {
         > job:<NBSP>a
         > command: date
         jobs.yaml:1:1: not valid YAML or JSON: there is a no-break space here or just above; replace it with a plain space
-    "#]],
-    );
+    "#]];
+    check("", &cases, expected);
 }
 
 #[test]
@@ -291,10 +273,7 @@ fn the_rules_of_the_cell_point_into_the_file() {
         "- {job: a, command: date}\n- {job: a, command: date}",
         "- {job: a, command: date, after: b}\n- {job: b, command: date, after: a}",
     ];
-    check(
-        "",
-        &cases,
-        expect![[r#"
+    let expected = expect![[r#"
         > job: My_Job
         > command: date
         jobs.yaml:1:1: job: "My_Job" is not a valid name: use lower-case letters, digits, '-' and '.', with a letter or digit at each end, at most 63 between dots and 253 in all
@@ -332,8 +311,8 @@ fn the_rules_of_the_cell_point_into_the_file() {
         > - {job: a, command: date, after: b}
         > - {job: b, command: date, after: a}
         jobs.yaml:2:27: after: these jobs wait for each other: a after b after a
-    "#]],
-    );
+    "#]];
+    check("", &cases, expected);
 }
 
 #[test]
