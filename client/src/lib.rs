@@ -1,1 +1,35 @@
 //! The Rust client for Omega.
+//!
+//! A [`Client`] finds the leader and repeats calls safely. A [`Mirror`] keeps a copy of the cell.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), omega_client::Error> {
+//! use omega_client::{Client, Config};
+//! use omega_proto::v1::ListJobsRequest;
+//!
+//! let client = Client::new(Config::find(None)?)?;
+//! for job in client.all_jobs(ListJobsRequest::default()).await? {
+//!     println!("{} is {:?}", job.name, job.state());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod calls;
+mod config;
+mod connection;
+mod error;
+mod mirror;
+mod retry;
+
+pub use config::Config;
+pub use error::Error;
+#[doc(hidden)]
+pub use mirror::Follower;
+pub use mirror::Mirror;
+pub use retry::Client;
+
+/// Random text that will not occur again: for a request id, or a token's secret.
+pub fn random_id() -> String {
+    hex::encode(rand::random::<[u8; 20]>())
+}

@@ -1,1 +1,19 @@
-//! Decides what should run in an Omega cell.
+//! Decides what should run in an Omega cell: demand, retries, stages, rollouts and clean-up.
+//!
+//! Each controller is a pure function of one object, a snapshot and the time. It answers with
+//! operations and with when to look again. Operations carry preconditions, so acting on an old
+//! snapshot does no harm. [`Controllers`] only remembers which objects need a look; it can be
+//! thrown away at any moment.
+
+mod agenda;
+mod cleanup;
+mod decision;
+mod job;
+mod leases;
+mod service;
+mod system;
+mod task;
+
+pub use agenda::Controllers;
+pub use cleanup::Retention;
+pub use leases::{Holder, LeaseTerms, Leases};

@@ -49,7 +49,9 @@ mod status {
             Invalid | TooLarge | RequestIdReused => Code::InvalidArgument,
             NotFound => Code::NotFound,
             NameTaken => Code::AlreadyExists,
-            WrongState | SessionEnded | OldSequence | Paused | NodeUnreachable => Code::FailedPrecondition,
+            WrongState | SessionEnded | OldSequence | Paused | NodeUnreachable => {
+                Code::FailedPrecondition
+            }
             RevisionChanged => Code::Aborted,
             PriorityTooHigh | Forbidden => Code::PermissionDenied,
             Unauthenticated => Code::Unauthenticated,
@@ -79,7 +81,8 @@ mod status {
     impl From<Status> for Error {
         fn from(status: Status) -> Self {
             let trailer = |key| status.metadata().get(key).and_then(|value| value.to_str().ok());
-            let reason = trailer(REASON).and_then(|name| Reason::from_str_name(&format!("{PREFIX}{name}")));
+            let reason =
+                trailer(REASON).and_then(|name| Reason::from_str_name(&format!("{PREFIX}{name}")));
             let field = trailer(FIELD).unwrap_or_default();
             let message = status.message();
             Self {

@@ -1,0 +1,155 @@
+//! The one fit rule: whether a node can take one more task of a job, and if not, why.
+
+mod devices;
+mod misfit;
+mod quota;
+mod topology;
+
+use std::sync::Arc;
+
+pub use misfit::Misfit;
+use omega_proto::v1::Misfit as Rule;
+use topology::Topology;
+
+use crate::{Attempt, Cell, Job, Node, Resources, Spec, Usage, resources::Sign, spec};
+
+/// The fit rule, prepared for one job in one snapshot.
+///
+/// Preparing is free unless the job has hard rules about other tasks; then it counts those tasks.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    spec: Arc<Spec>,
+    topology: Topology,
+}
+
+impl Fit {
+    /// Prepares the rule for a job's current spec.
+    pub fn new(cell: &Cell, job: &Job) -> Self {
+        Self::for_spec(cell, job.spec.clone())
+    }
+
+    pub(crate) fn for_spec(cell: &Cell, spec: Arc<Spec>) -> Self {
+        Self { topology: Topology::new(cell, &spec), spec }
+    }
+
+    pub(crate) fn spec(&self) -> &Arc<Spec> {
+        &self.spec
+    }
+
+    /// Whether one more task fits the node.
+    pub fn check(&self, cell: &Cell, node: &Node) -> Result<(), Misfit> {
+        self.check_with(cell, node, &node.used, 0)
+    }
+
+    /// Whether one more task would fit if these live attempts of the node were evicted. Rules
+    /// about other jobs' tasks are judged as things stand.
+    pub fn check_without(
+        &self,
+        cell: &Cell,
+        node: &Node,
+        victims: &[&Attempt],
+    ) -> Result<(), Misfit> {
+        let mut used = node.used.clone();
+        victims.iter().for_each(|victim| used.adjust(victim, Sign::Minus));
+        let own = victims.iter().filter(|victim| victim.id.task.job == self.spec.job()).count();
+        self.check_with(cell, node, &used, own as u32)
+    }
+
+    fn check_with(
+        &self,
+        cell: &Cell,
+        node: &Node,
+        used: &Usage,
+        own_leaving: u32,
+    ) -> Result<(), Misfit> {
+        let spec = &*self.spec;
+        Self::check_empty(spec, node)?;
+        check_room(spec.needs(), node, used)?;
+        devices::check_ports(cell, spec, node, used)?;
+        let cap = spec.placement().max_per_node;
+        if cap > 0 && cell.live_on(node.id(), spec.job()).saturating_sub(own_leaving) >= cap {
+            return Err(Misfit::new(Rule::MaxPerNode, cap.to_string()));
+        }
+        self.topology.check(node)
+    }
+
+    /// Whether a task would fit the node if it ran nothing.
+    pub fn check_empty(spec: &Spec, node: &Node) -> Result<(), Misfit> {
+        Self::check_match(spec, node)?;
+        match lacking(spec.needs(), node.capacity(), &Resources::default()) {
+            Some(resource) => Err(Misfit::new(Rule::TooSmall, resource)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the node is ready and of the kind that the job asks for, whatever its size.
+    pub fn check_match(spec: &Spec, node: &Node) -> Result<(), Misfit> {
+        let placement = spec.placement();
+        if !node.is_ready() {
+            return Err(Misfit::new(Rule::NodeLost, ""));
+        }
+        if let Some(unmet) =
+            placement.selector.iter().find(|rule| !spec::meets(node.labels(), rule))
+        {
+            return Err(Misfit::new(Rule::Selector, spec::show_requirement(unmet)));
+        }
+        let tolerated = |taint: &String, value: &String| {
+            (placement.tolerations.iter()).any(|it| {
+                (it.taint == "*" || it.taint == *taint)
+                    && it.value.as_ref().is_none_or(|it| it == value)
+            })
+        };
+        if let Some((taint, _)) =
+            node.spec().taints.iter().find(|(taint, value)| !tolerated(taint, value))
+        {
+            return Err(Misfit::new(Rule::Taint, taint.clone()));
+        }
+        if !placement.gpu_models.is_empty()
+            && !placement.gpu_models.contains(&node.spec().gpu_model)
+        {
+            return Err(Misfit::new(Rule::GpuModel, placement.gpu_models.join(" or ")));
+        }
+        Ok(())
+    }
+
+    /// Keeps the rule true after one of the job's tasks has been placed on the node.
+    pub(crate) fn note_placed(&mut self, node: &Node) {
+        self.topology.note_placed(node);
+    }
+}
+
+fn check_room(needs: &Resources, node: &Node, used: &Usage) -> Result<(), Misfit> {
+    if let Some(resource) = lacking(needs, node.capacity(), used.resources()) {
+        return Err(Misfit::new(Rule::Full, resource));
+    }
+    let (devices, share) = needs.gpu_shape();
+    if devices > 0 && used.free_gpus(node).filter(|&free| free >= share).count() < devices {
+        return Err(Misfit::new(Rule::Full, "gpu"));
+    }
+    if used.tasks() >= node.spec().max_tasks {
+        return Err(Misfit::new(Rule::Full, "tasks"));
+    }
+    Ok(())
+}
+
+/// The first resource of which too little is left.
+fn lacking(
+    needs: &Resources,
+    capacity: &Resources,
+    used: &Resources,
+) -> Option<std::borrow::Cow<'static, str>> {
+    let short = |need: u64, capacity: u64, used: u64| need > capacity.saturating_sub(used);
+    if short(needs.cpu_millis, capacity.cpu_millis, used.cpu_millis) {
+        Some("cpu".into())
+    } else if short(needs.memory_bytes, capacity.memory_bytes, used.memory_bytes) {
+        Some("memory".into())
+    } else if short(needs.gpu_millis, capacity.gpu_millis, used.gpu_millis) {
+        Some("gpu".into())
+    } else {
+        let (name, _) = needs
+            .custom
+            .iter()
+            .find(|&(name, &need)| short(need, capacity.get(name), used.get(name)))?;
+        Some(name.clone().into())
+    }
+}

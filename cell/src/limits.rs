@@ -1,0 +1,86 @@
+//! The bounds on what a cell holds and on what one command may do.
+//!
+//! They are part of the rules: members must agree on them, so a change needs a new rules version.
+
+/// The encoded size of a job's spec. Linux passes a process at most 2 MiB of arguments and
+/// environment.
+pub const MAX_SPEC_BYTES: usize = 1 << 20;
+
+/// The encoded size of a node's spec. Every scheduler mirrors every node.
+pub const MAX_NODE_BYTES: usize = 64 << 10;
+
+/// Documents in one `Apply`.
+pub const MAX_DOCUMENTS: usize = 20_000;
+
+/// Tasks in one stage of a finite job. They cost nothing until they are placed.
+pub const MAX_ARRAY_TASKS: u32 = 10_000_000;
+
+/// Tasks of a service. They all run at once.
+pub const MAX_SERVICE_TASKS: u32 = 1_000_000;
+
+/// Claims in one commit, and so tasks in a gang. It bounds how long one entry holds up `apply`.
+pub const MAX_CLAIMS: usize = 10_000;
+
+/// Alternate nodes of one claim. Three already rescue almost every lost race.
+pub const MAX_ALTERNATES: usize = 8;
+
+/// Operations in one command of the controllers, and records that one purge removes. It bounds
+/// the size of a revision.
+pub const MAX_BATCH: usize = 4096;
+
+/// Entries in each list of a job's placement, and in its ports. The fit rule walks them.
+pub const MAX_RULES: usize = 64;
+
+/// Reduce tasks of one job. Each map task writes a piece for each.
+pub const MAX_REDUCERS: u32 = 10_000;
+
+/// Any one quantity of a resource: a pebibyte, in bytes.
+pub const MAX_QUANTITY: u64 = 1 << 50;
+
+/// GPU devices of one node.
+pub const MAX_GPUS: u64 = 256;
+
+/// The task cap of a node, which bounds the work of losing it.
+pub const MAX_TASKS_PER_NODE: u32 = 10_000;
+
+/// Reports in one call: a full node's live attempts, and as many that are stopping.
+pub const MAX_REPORTS: usize = 2 * MAX_TASKS_PER_NODE as usize;
+
+/// Jobs that the cell holds, ended ones included.
+pub const MAX_JOBS: usize = 2_000_000;
+
+/// Nodes in a cell.
+pub const MAX_NODES: usize = 1_000_000;
+
+/// Scheduler names. When it is reached, names with no instance are forgotten.
+pub const MAX_SCHEDULERS: usize = 1000;
+
+/// Instances of one scheduler name.
+pub const MAX_INSTANCES: usize = 256;
+
+/// Members of a cell. More than five voters only slow it; the rest is room to replace them.
+pub const MAX_MEMBERS: usize = 9;
+
+/// Tokens: enough for one on each node of the largest cell that we plan for.
+pub const MAX_TOKENS: usize = 200_000;
+
+/// What a task may write to `OMEGA_RESULT_FILE`, and the message of an ending.
+pub const MAX_RESULT_BYTES: usize = 4096;
+
+/// The length of a request id.
+pub const MAX_REQUEST_ID_BYTES: usize = 128;
+
+/// How long a request id is remembered. Our clients give up far sooner.
+pub const RECEIPT_LIFE_MS: u64 = 10 * 60 * 1000;
+
+/// The size of all remembered answers: some 400,000 submissions.
+pub const MAX_RECEIPT_BYTES: usize = 64 << 20;
+
+/// Events that are kept.
+pub const MAX_EVENTS: usize = 10_000;
+
+/// Old versions of a job's spec that are kept although no attempt points at them.
+pub const KEPT_SPEC_VERSIONS: u32 = 10;
+
+/// Names whose run has been cleaned up, and which are still recognised as unchanged.
+pub const MAX_CLEANED_UP_NAMES: usize = 100_000;

@@ -1,0 +1,162 @@
+//! A node, and the room in use on it.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use omega_proto::v1;
+
+use crate::{
+    Attempt, NodeId, Resources, Revision,
+    resources::{Sign, WHOLE_GPU},
+};
+
+/// A machine that runs tasks.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(crate) declared: Arc<Declared>,
+    pub(crate) used: Usage,
+    pub(crate) stamps: Stamps,
+}
+
+/// The part of a node that placements do not change.
+#[derive(Debug)]
+pub(crate) struct Declared {
+    /// Its `spec` has been moved to the field below.
+    status: v1::NodeStatus,
+    spec: v1::NodeSpec,
+    capacity: Resources,
+}
+
+/// When a node last changed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stamps {
+    pub(crate) placed: Revision,
+    pub(crate) placed_by: Option<Arc<str>>,
+    pub(crate) changed: Revision,
+}
+
+/// What a set of attempts holds.
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    resources: Resources,
+    tasks: u32,
+    gpus: Vec<u32>,
+    /// A mirror can see a port taken before it sees it freed, so this may hold one twice.
+    ports: Vec<u32>,
+}
+
+impl Node {
+    /// Its id.
+    pub fn id(&self) -> NodeId {
+        NodeId(self.declared.status.id)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.spec().name
+    }
+
+    /// What its agent declared.
+    pub fn spec(&self) -> &v1::NodeSpec {
+        &self.declared.spec
+    }
+
+    /// Its labels.
+    pub fn labels(&self) -> &BTreeMap<String, String> {
+        &self.spec().labels
+    }
+
+    /// Whether it is ready or lost.
+    pub fn state(&self) -> v1::NodeState {
+        self.declared.status.state()
+    }
+
+    /// Whether it takes tasks.
+    pub fn is_ready(&self) -> bool {
+        self.state() == v1::NodeState::Ready
+    }
+
+    /// The revision at which its agent last registered.
+    pub fn epoch(&self) -> Revision {
+        self.declared.status.epoch
+    }
+
+    #[doc(hidden)]
+    pub fn key_hash(&self) -> &[u8] {
+        &self.declared.status.key_hash
+    }
+
+    /// What it offers.
+    pub fn capacity(&self) -> &Resources {
+        &self.declared.capacity
+    }
+
+    /// What its live attempts hold.
+    pub fn used(&self) -> &Usage {
+        &self.used
+    }
+
+    /// How much of `cpu`, `memory`, `gpu` or a custom resource is free.
+    pub fn free(&self, resource: &str) -> u64 {
+        self.capacity().get(resource).saturating_sub(self.used.resources.get(resource))
+    }
+
+    /// The free thousandths of each GPU device.
+    pub fn free_gpus(&self) -> impl Iterator<Item = u32> {
+        self.used.free_gpus(self)
+    }
+
+    pub(crate) fn status(&self) -> v1::NodeStatus {
+        v1::NodeStatus { spec: Some(self.spec().clone()), ..self.declared.status.clone() }
+    }
+}
+
+impl From<v1::NodeStatus> for Declared {
+    fn from(mut status: v1::NodeStatus) -> Self {
+        let spec = status.spec.take().unwrap_or_default();
+        let capacity = spec.capacity.as_ref().map(Resources::from).unwrap_or_default();
+        Self { status, spec, capacity }
+    }
+}
+
+impl Usage {
+    /// The sum of their resources.
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// How many they are.
+    pub fn tasks(&self) -> u32 {
+        self.tasks
+    }
+
+    pub(crate) fn holds_port(&self, port: u32) -> bool {
+        self.ports.contains(&port)
+    }
+
+    pub(crate) fn free_gpus(&self, node: &Node) -> impl Iterator<Item = u32> + use<'_> {
+        let used = self.gpus.iter().copied().chain(std::iter::repeat(0));
+        used.take(node.capacity().gpu_shape().0).map(|used| (WHOLE_GPU as u32).saturating_sub(used))
+    }
+
+    /// Counts an attempt's resources, but not its devices and ports.
+    pub(crate) fn adjust_totals(&mut self, attempt: &Attempt, sign: Sign) {
+        self.resources.adjust(attempt.spec().needs(), sign);
+        sign.count(&mut self.tasks, 1);
+    }
+
+    pub(crate) fn adjust(&mut self, attempt: &Attempt, sign: Sign) {
+        self.adjust_totals(attempt, sign);
+        let (_, share) = attempt.spec().needs().gpu_shape();
+        for device in attempt.gpus().iter().map(|&device| device as usize) {
+            self.gpus.resize(self.gpus.len().max(device + 1), 0);
+            sign.count(&mut self.gpus[device], share);
+        }
+        for &port in attempt.ports() {
+            if sign == Sign::Plus {
+                self.ports.push(port);
+            } else if let Some(at) = self.ports.iter().position(|&held| held == port) {
+                self.ports.swap_remove(at);
+            }
+        }
+    }
+}

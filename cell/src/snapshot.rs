@@ -1,0 +1,75 @@
+//! The encoding of a member's whole state, for snapshots, backups and digests.
+
+use std::sync::Arc;
+
+use omega_proto::internal::StateChunk;
+use prost::Message;
+use sha2::{Digest, Sha256};
+
+use crate::{BadRecord, Cell};
+
+/// A chunk ends once it is this large, so that no step of writing or reading one takes long.
+const CHUNK_BYTES: usize = 256 << 10;
+
+#[doc(hidden)]
+impl Cell {
+    /// Groups messages into chunks.
+    pub fn chunked<M: Message>(mut items: impl Iterator<Item = M>) -> impl Iterator<Item = Vec<M>> {
+        std::iter::from_fn(move || {
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            while bytes < CHUNK_BYTES
+                && let Some(item) = items.next()
+            {
+                bytes += item.encoded_len();
+                chunk.push(item);
+            }
+            (!chunk.is_empty()).then_some(chunk)
+        })
+    }
+
+    /// The whole state. Equal states give equal chunks.
+    pub fn state_chunks(&self) -> impl Iterator<Item = StateChunk> {
+        fn copies<'a, M: Message + Clone + 'a>(
+            items: impl Iterator<Item = &'a Arc<M>>,
+        ) -> impl Iterator<Item = Vec<M>> {
+            Cell::chunked(items.map(|item| M::clone(item)))
+        }
+        let ledger = &self.ledger;
+        let blank =
+            || StateChunk { revision: self.revision, time_ms: self.time_ms, ..Default::default() };
+        Self::chunked(self.records())
+            .map(move |records| StateChunk { records, ..blank() })
+            .chain(
+                copies(ledger.tokens.values()).map(move |tokens| StateChunk { tokens, ..blank() }),
+            )
+            .chain(
+                copies(ledger.receipts.iter())
+                    .map(move |receipts| StateChunk { receipts, ..blank() }),
+            )
+            .chain(
+                copies(ledger.last_commits.values())
+                    .map(move |last_commits| StateChunk { last_commits, ..blank() }),
+            )
+            .chain(copies(ledger.events.iter()).map(move |events| StateChunk { events, ..blank() }))
+    }
+
+    /// Adds the next chunk to a cell that began empty.
+    pub fn load_state(&mut self, chunk: StateChunk) -> Result<(), BadRecord> {
+        self.load(chunk.revision, chunk.time_ms, chunk.records)?;
+        chunk.tokens.into_iter().for_each(|token| self.ledger.add_token(token));
+        chunk.receipts.into_iter().for_each(|receipt| self.ledger.add_receipt(receipt));
+        self.ledger
+            .last_commits
+            .extend(chunk.last_commits.into_iter().map(|last| (last.epoch, Arc::new(last))));
+        chunk.events.into_iter().for_each(|event| self.ledger.add_event(event));
+        Ok(())
+    }
+
+    /// SHA-256 of the whole state.
+    pub fn digest(&self) -> [u8; 32] {
+        let hasher = self
+            .state_chunks()
+            .fold(Sha256::new(), |hasher, chunk| hasher.chain_update(chunk.encode_to_vec()));
+        hasher.finalize().into()
+    }
+}

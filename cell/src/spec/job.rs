@@ -1,0 +1,244 @@
+//! The defaults and checks of a job's spec.
+
+use std::collections::BTreeSet;
+
+use omega_proto::v1::{Error, JobSpec, JobType, MapReduceSpec, Resources, TaskSpec};
+use prost::Message;
+
+use super::{
+    at_most, check_label, check_name, invalid, is_finite,
+    labels::check_labels,
+    names::check_key,
+    namespace_or_default,
+    placement::{complete_placement, each},
+    require,
+};
+use crate::{limits::*, priority, resources::WHOLE_GPU};
+
+const DEFAULT_CPU_MILLIS: u64 = 100;
+const DEFAULT_MEMORY_BYTES: u64 = 128 << 20;
+const DEFAULT_STOP_GRACE_MS: u64 = 10_000;
+const DEFAULT_SPLIT_BYTES: u64 = 64 << 20;
+/// A hundred years, which keeps sums of times far from overflow.
+const MAX_DURATION_MS: u64 = 100 * 366 * 24 * 3600 * 1000;
+
+/// Fills in a job's defaults and checks it. An error names the field at fault.
+pub fn complete(mut spec: JobSpec) -> Result<JobSpec, Error> {
+    at_most("task", spec.encoded_len(), MAX_SPEC_BYTES, "bytes of spec")?;
+    spec.namespace = namespace_or_default(&spec.namespace).into();
+    check_name("name", &spec.name)?;
+    check_label("namespace", &spec.namespace)?;
+    check_labels("labels", &spec.labels)?;
+    spec.annotations.keys().try_for_each(|key| check_key("annotations", key))?;
+    spec.parameters.keys().try_for_each(|key| check_key("parameters", key))?;
+
+    require!(JobType::try_from(spec.r#type).is_ok(), "type", "this type is not known");
+    if spec.r#type() == JobType::Unspecified {
+        spec.set_type(JobType::Batch);
+    }
+    let kind = spec.r#type();
+    if spec.scheduler.is_empty() {
+        spec.scheduler = default_scheduler(kind).into();
+    }
+    check_name("scheduler", &spec.scheduler)?;
+    let priority = *spec.priority.get_or_insert(if is_finite(kind) {
+        priority::BATCH
+    } else {
+        priority::PRODUCTION
+    });
+    require!(
+        priority <= priority::MAX,
+        "priority",
+        "{priority} is above the highest priority, {}",
+        priority::MAX
+    );
+
+    complete_count(&mut spec)?;
+    check_ending(&spec)?;
+    at_most("after", spec.after.len(), MAX_BATCH, "entries")?;
+    for (at, name) in spec.after.iter().enumerate() {
+        check_name(&format!("after[{at}]"), name)?;
+    }
+
+    let task = spec.task.get_or_insert_default();
+    if kind == JobType::Mapreduce {
+        require!(
+            task.command.is_empty(),
+            "task.command",
+            "a mapreduce job has `map` and `reduce` in place of a command"
+        );
+        complete_mapreduce(spec.mapreduce.get_or_insert_default())
+            .map_err(|error| error.within("mapreduce"))?;
+    } else {
+        require!(spec.mapreduce.is_none(), "mapreduce", "this is only for jobs of type mapreduce");
+        check_command("task.command", &task.command)?;
+    }
+    complete_task(task).map_err(|error| error.within("task"))?;
+
+    let wants_gpu = task.resources.as_ref().is_some_and(|resources| resources.gpu_millis.is_some());
+    spec.placement.take_if(|placement| placement.encoded_len() == 0);
+    if let Some(placement) = &mut spec.placement {
+        complete_placement(placement).map_err(|error| error.within("placement"))?;
+        require!(
+            wants_gpu || placement.gpu_models.is_empty(),
+            "placement.gpu_models",
+            "the job asks for no GPU"
+        );
+    }
+    Ok(spec)
+}
+
+fn default_scheduler(kind: JobType) -> &'static str {
+    match kind {
+        JobType::Service | JobType::System => "service",
+        JobType::Unspecified | JobType::Batch => "batch",
+        JobType::Mapreduce => "mapreduce",
+    }
+}
+
+fn complete_count(spec: &mut JobSpec) -> Result<(), Error> {
+    let kind = spec.r#type();
+    require!(!spec.gang || kind == JobType::Batch, "gang", "only a batch job can be a gang");
+    require!(!spec.gang || spec.parallelism == 0, "parallelism", "all tasks of a gang run at once");
+    match kind {
+        JobType::Service => {
+            at_most("tasks", *spec.tasks.get_or_insert(1), MAX_SERVICE_TASKS, "tasks")?
+        }
+        JobType::Unspecified | JobType::Batch => {
+            let limit = if spec.gang { MAX_CLAIMS as u32 } else { MAX_ARRAY_TASKS };
+            at_most("tasks", *spec.tasks.get_or_insert(1), limit, "tasks")?;
+            require!(spec.tasks() > 0, "tasks", "a batch job needs at least one task");
+        }
+        JobType::Mapreduce => require!(
+            spec.tasks.is_none(),
+            "tasks",
+            "a mapreduce job has one map task for each split"
+        ),
+        JobType::System => require!(
+            spec.tasks.is_none(),
+            "tasks",
+            "a system job has one task on each matching node"
+        ),
+    }
+    Ok(())
+}
+
+fn check_ending(spec: &JobSpec) -> Result<(), Error> {
+    for (field, given) in [
+        ("retries", spec.retries > 0),
+        ("max_failures", spec.max_failures.is_some()),
+        ("time_limit_ms", spec.time_limit_ms > 0),
+        ("deadline_ms", spec.deadline_ms > 0),
+        ("parallelism", spec.parallelism > 0),
+    ] {
+        require!(
+            !given || is_finite(spec.r#type()),
+            field,
+            "this is only for batch and mapreduce jobs"
+        );
+    }
+    at_most("time_limit_ms", spec.time_limit_ms, MAX_DURATION_MS, "ms")?;
+    at_most("deadline_ms", spec.deadline_ms, MAX_DURATION_MS, "ms")
+}
+
+fn complete_task(task: &mut TaskSpec) -> Result<(), Error> {
+    for (name, value) in &task.env {
+        let field = format!("env.{name}");
+        require!(
+            !name.is_empty() && !name.contains(['=', '\0']),
+            field,
+            "a variable's name cannot be empty or hold '=' or NUL"
+        );
+        require!(
+            !name.starts_with("OMEGA_"),
+            field,
+            "names that start with OMEGA_ are set by the agent; choose another"
+        );
+        require!(!value.contains('\0'), field, "a value cannot hold NUL");
+    }
+    if !task.workdir.is_empty() {
+        check_path("workdir", &task.workdir)?;
+    }
+    at_most(
+        "stop_grace_ms",
+        *task.stop_grace_ms.get_or_insert(DEFAULT_STOP_GRACE_MS),
+        MAX_DURATION_MS,
+        "ms",
+    )?;
+
+    let resources = task.resources.get_or_insert_default();
+    resources.cpu_millis.get_or_insert(DEFAULT_CPU_MILLIS);
+    resources.memory_bytes.get_or_insert(DEFAULT_MEMORY_BYTES);
+    resources.gpu_millis.take_if(|millis| *millis == 0);
+    resources.custom.retain(|_, amount| *amount > 0);
+    check_resources(resources).map_err(|error| error.within("resources"))?;
+    let gpu = resources.gpu_millis();
+    require!(
+        gpu < WHOLE_GPU || gpu.is_multiple_of(WHOLE_GPU),
+        "resources.gpu_millis",
+        "a share never spans two devices: ask for less than one GPU, or for a whole number"
+    );
+
+    let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
+    each("ports", &mut task.ports, |port| {
+        check_label("name", &port.name)?;
+        require!(port.number <= u16::MAX.into(), "number", "{} is not a port number", port.number);
+        require!(names.insert(port.name.clone()), "name", "the port {} is listed twice", port.name);
+        require!(
+            port.number == 0 || numbers.insert(port.number),
+            "number",
+            "the port {} is listed twice",
+            port.number
+        );
+        Ok(())
+    })
+}
+
+pub(super) fn check_resources(resources: &Resources) -> Result<(), Error> {
+    at_most("cpu_millis", resources.cpu_millis(), MAX_QUANTITY, "milli-CPUs")?;
+    at_most("memory_bytes", resources.memory_bytes(), MAX_QUANTITY, "bytes")?;
+    at_most("gpu_millis", resources.gpu_millis(), MAX_QUANTITY, "milli-GPUs")?;
+    at_most("custom", resources.custom.len(), MAX_RULES, "entries")?;
+    for (name, &amount) in &resources.custom {
+        let field = format!("custom.{name}");
+        check_key(&field, name)?;
+        let built_in = ["cpu", "memory", "gpu", "tasks"].contains(&name.as_str());
+        require!(!built_in, field, "{name} cannot be the name of a custom resource");
+        at_most(&field, amount, MAX_QUANTITY, "units")?;
+    }
+    Ok(())
+}
+
+fn complete_mapreduce(job: &mut MapReduceSpec) -> Result<(), Error> {
+    require!(!job.input.is_empty(), "input", "name the files to read");
+    for (at, pattern) in job.input.iter().enumerate() {
+        check_path(&format!("input[{at}]"), pattern)?;
+    }
+    check_command("map", &job.map)?;
+    check_command("reduce", &job.reduce)?;
+    require!(!job.output.is_empty(), "output", "name the folder to write");
+    check_path("output", &job.output)?;
+    if job.split_size_bytes == 0 {
+        job.split_size_bytes = DEFAULT_SPLIT_BYTES;
+    }
+    job.reducers = job.reducers.max(1);
+    at_most("reducers", job.reducers, MAX_REDUCERS, "reducers")
+}
+
+fn check_command(field: &str, command: &[String]) -> Result<(), Error> {
+    match command {
+        [program, ..] if !program.is_empty() => {}
+        _ => return Err(invalid(field, "give the program to run".into())),
+    }
+    require!(!command.iter().any(|word| word.contains('\0')), field, "a command cannot hold NUL");
+    Ok(())
+}
+
+fn check_path(field: &str, path: &str) -> Result<(), Error> {
+    require!(
+        path.starts_with('/') && !path.contains('\0'),
+        field,
+        "{path:?} is not an absolute path"
+    );
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Specs: their defaults, their checks, and the form in which the cell keeps them.
+
+mod changes;
+mod documents;
+mod job;
+mod labels;
+mod names;
+mod node;
+mod placement;
+mod quota;
+mod stages;
+
+use std::sync::Arc;
+
+pub(crate) use changes::{Impact, changes};
+pub use documents::check_together;
+pub use job::complete;
+pub use labels::{meets, show_requirement};
+pub use names::namespace_or_default;
+pub(crate) use names::{check_label, check_name};
+pub use node::complete_node;
+use omega_proto::v1::{self, Error, JobType, Reason};
+pub use quota::check_quota;
+
+use crate::{JobId, Resources};
+
+/// One version of a job's spec, with the defaults filled in. It never changes.
+#[derive(Debug)]
+pub struct Spec {
+    job: JobId,
+    version: u32,
+    task_version: u32,
+    declared: v1::JobSpec,
+    needs: Resources,
+    pub(crate) namespace: Arc<str>,
+    pub(crate) scheduler: Arc<str>,
+}
+
+impl Spec {
+    /// The job.
+    pub fn job(&self) -> JobId {
+        self.job
+    }
+
+    /// 1 for the first version, and one more for each update.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// The latest version, up to this one, whose change calls for replacing running tasks.
+    pub fn task_version(&self) -> u32 {
+        self.task_version
+    }
+
+    /// Every field.
+    pub fn declared(&self) -> &v1::JobSpec {
+        &self.declared
+    }
+
+    /// The job's name.
+    pub fn name(&self) -> &str {
+        &self.declared.name
+    }
+
+    /// The job's namespace.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The scheduler that places the job.
+    pub fn scheduler(&self) -> &str {
+        &self.scheduler
+    }
+
+    /// A free-form setting for that scheduler.
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.declared.parameters.get(name).map(String::as_str)
+    }
+
+    /// The job's priority.
+    pub fn priority(&self) -> u32 {
+        self.declared.priority()
+    }
+
+    /// Whether the job ends by itself.
+    pub fn is_finite(&self) -> bool {
+        is_finite(self.declared.r#type())
+    }
+
+    /// Whether the job has one task on each matching node. A task's index is its node's id.
+    pub fn is_system(&self) -> bool {
+        self.declared.r#type() == JobType::System
+    }
+
+    /// Whether its tasks start together or not at all.
+    pub fn is_gang(&self) -> bool {
+        self.declared.gang
+    }
+
+    /// What one task reserves.
+    pub fn needs(&self) -> &Resources {
+        &self.needs
+    }
+
+    /// The ports that one task reserves.
+    pub fn ports(&self) -> &[v1::Port] {
+        self.declared.task.as_ref().map_or(&[], |task| &task.ports)
+    }
+
+    /// Where its tasks may run.
+    pub fn placement(&self) -> &v1::Placement {
+        static ANYWHERE: std::sync::LazyLock<v1::Placement> =
+            std::sync::LazyLock::new(Default::default);
+        self.declared.placement.as_ref().unwrap_or(&ANYWHERE)
+    }
+
+    pub(crate) fn job_name(&self) -> v1::JobName {
+        let (namespace, name) = (self.namespace().into(), self.name().into());
+        v1::JobName { namespace, name, job_id: self.job.0, cleaned_up: None }
+    }
+}
+
+impl From<v1::SpecVersion> for Spec {
+    fn from(record: v1::SpecVersion) -> Self {
+        let declared = record.spec.unwrap_or_default();
+        let resources = declared.task.as_ref().and_then(|task| task.resources.as_ref());
+        Self {
+            job: JobId(record.job_id),
+            version: record.version,
+            task_version: record.task_version,
+            needs: resources.map(Resources::from).unwrap_or_default(),
+            namespace: declared.namespace.as_str().into(),
+            scheduler: declared.scheduler.as_str().into(),
+            declared,
+        }
+    }
+}
+
+impl From<&Spec> for v1::SpecVersion {
+    fn from(spec: &Spec) -> Self {
+        Self {
+            job_id: spec.job.0,
+            version: spec.version,
+            spec: Some(spec.declared.clone()),
+            task_version: spec.task_version,
+        }
+    }
+}
+
+fn is_finite(kind: JobType) -> bool {
+    matches!(kind, JobType::Batch | JobType::Mapreduce)
+}
+
+/// Refuses a field as invalid unless a condition holds.
+macro_rules! require {
+    ($holds:expr, $field:expr, $($message:tt)+) => {
+        if !$holds {
+            return Err($crate::spec::invalid($field, format!($($message)+)));
+        }
+    };
+}
+pub(crate) use require;
+
+pub(crate) fn invalid(field: impl std::fmt::Display, message: String) -> Error {
+    Error::new(Reason::Invalid, message).within(field)
+}
+
+/// Refuses a field that passes a limit.
+pub(crate) fn at_most<N: PartialOrd + std::fmt::Display>(
+    field: &str,
+    is: N,
+    limit: N,
+    unit: &str,
+) -> Result<(), Error> {
+    if is <= limit {
+        return Ok(());
+    }
+    Err(Error::new(Reason::TooLarge, format!("{is} {unit} is over the limit of {limit}"))
+        .within(field))
+}

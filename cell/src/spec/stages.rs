@@ -1,0 +1,52 @@
+//! A job's stages, and what the tasks of each run. Agents see only the result: ordinary tasks.
+
+use omega_proto::v1::{MapReduceSpec, TaskTemplate};
+
+use super::Spec;
+
+/// A service's task that stays up this long counts as healthy, so one that dies at once never does.
+const READY_AFTER_MS: u64 = 1000;
+
+impl Spec {
+    /// The names of the job's stages, in order.
+    pub fn stage_names(&self) -> &'static [&'static str] {
+        if self.declared.mapreduce.is_some() {
+            &["plan", "map", "reduce", "publish"]
+        } else {
+            &["main"]
+        }
+    }
+
+    /// The name of one stage.
+    pub fn stage_name(&self, stage: u32) -> &'static str {
+        self.stage_names().get(stage as usize).copied().unwrap_or_default()
+    }
+
+    /// What the tasks of a stage run.
+    #[doc(hidden)]
+    pub fn template(&self, stage: u32, task_count: u32) -> TaskTemplate {
+        let mut task = self.declared.task.clone().unwrap_or_default();
+        if let Some(work) = &self.declared.mapreduce {
+            task.command = mapreduce_command(self.stage_name(stage), work);
+        }
+        TaskTemplate {
+            job: self.name().into(),
+            namespace: self.namespace().into(),
+            task_count,
+            task: Some(task),
+            ready_after_ms: (!self.is_finite()).then_some(READY_AFTER_MS),
+        }
+    }
+}
+
+fn mapreduce_command(stage: &str, work: &MapReduceSpec) -> Vec<String> {
+    let mut command = vec!["omega".into(), "mapreduce".into(), stage.into()];
+    for (flag, values) in [("input", &work.input), ("map", &work.map), ("reduce", &work.reduce)] {
+        command.extend(values.iter().map(|value| format!("--{flag}={value}")));
+    }
+    command.push(format!("--split-size={}", work.split_size_bytes));
+    command.push(format!("--reducers={}", work.reducers));
+    command.push(format!("--output={}", work.output));
+    command.extend(work.overwrite.then(|| "--overwrite".into()));
+    command
+}

@@ -1,0 +1,155 @@
+//! Puts and removes records, keeping totals and indexes in step. The store and mirrors share it.
+
+use std::{ops::Range, sync::Arc};
+
+use omega_proto::v1::{self, Phase};
+
+use crate::{
+    Attempt, AttemptId, Cell, Counts, Job, JobId, Node, NodeId, Spec,
+    ranges::{Kind, Set},
+    records::Key,
+    resources::Sign::{self, Minus, Plus},
+    shared::Shared,
+    state::full_name,
+};
+
+impl Cell {
+    pub(crate) fn put_node(&mut self, status: v1::NodeStatus) {
+        let old = self.nodes.get(&NodeId(status.id));
+        let (used, stamps) =
+            old.map(|old| (old.used.clone(), old.stamps.clone())).unwrap_or_default();
+        let node = Shared::new(Node { declared: Arc::new(status.into()), used, stamps });
+        if let Some(old) = self.nodes.insert(node.id(), node.clone()) {
+            self.index.node(&old, Minus);
+        }
+        self.index.node(&node, Plus);
+    }
+
+    pub(crate) fn put_spec(&mut self, spec: Arc<Spec>) {
+        self.index.spec(&spec, Plus);
+        self.specs.insert((spec.job(), spec.version()), spec);
+    }
+
+    pub(crate) fn put_job(&mut self, status: v1::JobStatus, spec: Arc<Spec>) {
+        let counts = self.job(spec.job()).map(|old| old.counts).unwrap_or_default();
+        let job = Shared::new(Job { status: Arc::new(status), spec, counts });
+        if let Some(old) = self.jobs.insert(job.id(), job.clone()) {
+            self.index.job(&old, Minus);
+        }
+        self.index.job(&job, Plus);
+    }
+
+    pub(crate) fn put_name(&mut self, name: v1::JobName) {
+        let key = Arc::<str>::from(full_name(&name.namespace, &name.name));
+        self.remove_name(&key);
+        if name.cleaned_up.is_some() {
+            self.index.cleaned_up.insert(JobId(name.job_id), key.clone());
+        }
+        self.names.insert(key, Arc::new(name));
+    }
+
+    fn remove_name(&mut self, key: &str) {
+        if let Some(old) = self.names.remove(key) {
+            self.index.cleaned_up.remove(&JobId(old.job_id));
+        }
+    }
+
+    /// Answers whether a range with the same end was there.
+    pub(crate) fn put_range(&mut self, set: Set, range: Range<u32>) -> bool {
+        let old = self.ranges.0.insert((set, range.end), range.start);
+        self.recount(set, range.end - old.unwrap_or(range.end), range.end - range.start);
+        old.is_some()
+    }
+
+    fn recount(&mut self, set: Set, was: u32, is: u32) {
+        let Some(job) = self.jobs.get_mut(&set.job).map(Shared::edit) else { return };
+        let wants = |job: &Job| job.counts.iter().any(|counts| counts.demand > 0);
+        let wanted = wants(job);
+        let Some(counts) = job.counts.get_mut(set.stage as usize) else { return };
+        let total = match set.kind {
+            Kind::Demand(_) => &mut counts.demand,
+            Kind::Failed => &mut counts.failed,
+            Kind::Succeeded => &mut counts.succeeded,
+        };
+        *total = total.wrapping_add(is).wrapping_sub(was);
+        if wants(job) != wanted {
+            self.index.demand(job, if wanted { Minus } else { Plus });
+        }
+    }
+
+    /// Answers whether the attempt was there.
+    pub(crate) fn put_attempt(&mut self, attempt: Attempt) -> bool {
+        let old = self.attempts.insert(attempt.id, attempt.clone());
+        self.account(attempt.id, old.as_ref(), Some(&attempt));
+        old.is_some()
+    }
+
+    fn account(&mut self, id: AttemptId, old: Option<&Attempt>, new: Option<&Attempt>) {
+        // Most changes move an attempt along while it stays live, and touch neither of these.
+        let moved = |side: fn(&Attempt) -> bool| old.map(side) != new.map(side);
+        let (refile, recharge) =
+            (moved(|attempt| attempt.phase == Phase::Ended), moved(Attempt::is_live));
+        let job = self.jobs.get_mut(&id.task.job).map(Shared::edit);
+        let mut counts = job.and_then(|job| job.counts.get_mut(id.task.stage as usize));
+        for (attempt, sign) in [(old, Minus), (new, Plus)] {
+            let Some(attempt) = attempt else { continue };
+            if let Some(counts) = &mut counts {
+                count(counts, attempt, sign);
+            }
+            if refile {
+                self.index.attempt(attempt, sign);
+            }
+            if recharge && attempt.is_live() {
+                self.index.charge(attempt, sign);
+                if let Some(node) = self.nodes.get_mut(&attempt.node) {
+                    node.edit().used.adjust(attempt, sign);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn remove(&mut self, key: &Key) {
+        match key {
+            Key::Cell | Key::NodeStamps(_) => {}
+            Key::Member(id) => _ = self.members.remove(id),
+            Key::Scheduler(name) => _ = self.schedulers.remove(name),
+            Key::Quota(namespace) => _ = self.quotas.remove(namespace),
+            Key::Node(id) => {
+                self.nodes.remove(id).into_iter().for_each(|old| self.index.node(&old, Minus))
+            }
+            Key::Spec(job, version) => {
+                self.specs
+                    .remove(&(*job, *version))
+                    .into_iter()
+                    .for_each(|old| self.index.spec(&old, Minus));
+            }
+            Key::Job(id) => {
+                self.jobs.remove(id).into_iter().for_each(|old| self.index.job(&old, Minus))
+            }
+            Key::JobName(name) => self.remove_name(name),
+            Key::Range(set, end) => {
+                if let Some(start) = self.ranges.0.remove(&(*set, *end)) {
+                    self.recount(*set, end - start, 0);
+                }
+            }
+            Key::Setback(task) => _ = self.setbacks.remove(task),
+            Key::Attempt(id) => {
+                let old = self.attempts.remove(id);
+                self.account(*id, old.as_ref(), None);
+            }
+        }
+    }
+}
+
+fn count(counts: &mut Counts, attempt: &Attempt, sign: Sign) {
+    let (phase, live) = (attempt.phase, attempt.is_live());
+    for (total, included) in [
+        (&mut counts.live, live),
+        (&mut counts.regular, live && attempt.priority > 0),
+        (&mut counts.running, live && phase >= Phase::Running),
+        (&mut counts.ready, phase == Phase::Ready),
+        (&mut counts.stopping, phase == Phase::Stopping),
+    ] {
+        sign.count(total, included.into());
+    }
+}

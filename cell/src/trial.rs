@@ -1,0 +1,55 @@
+//! A private copy of the cell, on which claims are judged by the store's own rules.
+
+use omega_proto::v1::{Claim, ConflictMode, Refusal, RefusalReason};
+
+use crate::{
+    AttemptId, Cell, Fit, JobId,
+    apply::{Edit, Placer},
+};
+
+/// A snapshot with claims made on it. Cloning it is cheap, and a way to take claims back.
+#[derive(Clone, Debug)]
+pub struct Trial {
+    cell: Cell,
+    /// For the job that was asked about last. Claims of any other job make it stale.
+    placer: Option<Placer>,
+}
+
+impl Trial {
+    /// Starts from a snapshot, which stays as it is.
+    pub fn new(cell: Cell) -> Self {
+        Self { cell, placer: None }
+    }
+
+    /// The cell as if the claims were committed. Its revision is still the snapshot's.
+    pub fn cell(&self) -> &Cell {
+        &self.cell
+    }
+
+    /// The fit rule for a job, and the cell that it is true of.
+    pub fn fit(&mut self, job: JobId) -> Option<(&Fit, &Cell)> {
+        let placer = prepare(&mut self.placer, &self.cell, job)?;
+        Some((&placer.fit, &self.cell))
+    }
+
+    /// Judges a claim as the store would if nothing changed meanwhile, and makes it.
+    pub fn claim(&mut self, job: JobId, claim: &Claim) -> Result<AttemptId, Refusal> {
+        let placer = prepare(&mut self.placer, &self.cell, job).ok_or_else(|| Refusal {
+            reason: RefusalReason::JobEnded.into(),
+            message: format!("there is no job {job}"),
+            ..Default::default()
+        })?;
+        let now_ms = self.cell.time_ms;
+        let placed = placer.claim(&mut Edit::new(&mut self.cell, "", now_ms), claim);
+        placed
+            .map(|placed| placed.attempt)
+            .map_err(|refusal| Refusal { node_id: claim.node_id, ..refusal })
+    }
+}
+
+fn prepare<'a>(placer: &'a mut Option<Placer>, cell: &Cell, job: JobId) -> Option<&'a mut Placer> {
+    if placer.as_ref().is_none_or(|placer| placer.fit.spec().job() != job) {
+        *placer = Some(Placer::new(cell, cell.job(job)?, ConflictMode::Fit, cell.revision));
+    }
+    placer.as_mut()
+}
