@@ -1,0 +1,75 @@
+//! An attempt's name and its outcome, as the journal, the driver and the supervisor share them.
+
+use std::fmt;
+
+use omega_proto::v1::{self, EndCause};
+
+use crate::limits;
+
+/// Names an attempt. The attempts of one task sort next to each other, oldest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
+pub(crate) struct AttemptKey {
+    #[prost(uint64, tag = "1")]
+    pub job_id: u64,
+    #[prost(uint32, tag = "2")]
+    pub stage: u32,
+    #[prost(uint32, tag = "3")]
+    pub index: u32,
+    #[prost(uint32, tag = "4")]
+    pub number: u32,
+}
+
+impl AttemptKey {
+    /// Reads what `Display` wrote.
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let [job_id, stage, index, number] = text.split('-').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self {
+            job_id: job_id.parse().ok()?,
+            stage: stage.parse().ok()?,
+            index: index.parse().ok()?,
+            number: number.parse().ok()?,
+        })
+    }
+}
+
+/// The form that is used in file names.
+impl fmt::Display for AttemptKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}-{}", self.job_id, self.stage, self.index, self.number)
+    }
+}
+
+impl From<v1::AttemptId> for AttemptKey {
+    fn from(v1::AttemptId { job_id, stage, index, number }: v1::AttemptId) -> Self {
+        Self { job_id, stage, index, number }
+    }
+}
+
+impl From<AttemptKey> for v1::AttemptId {
+    fn from(AttemptKey { job_id, stage, index, number }: AttemptKey) -> Self {
+        Self { job_id, stage, index, number }
+    }
+}
+
+/// How an attempt ended. None of its processes is left.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Outcome {
+    #[prost(message, required, tag = "1")]
+    pub attempt: AttemptKey,
+    #[prost(message, required, tag = "2")]
+    pub ending: v1::Ending,
+    /// What it wrote to its result file, if it succeeded.
+    #[prost(string, tag = "3")]
+    pub result: String,
+}
+
+impl Outcome {
+    /// An outcome with no exit status.
+    pub(crate) fn new(attempt: AttemptKey, cause: EndCause, message: &str) -> Self {
+        let message = message[..message.floor_char_boundary(limits::MESSAGE_BYTES)].to_owned();
+        let ending = v1::Ending { cause: cause.into(), message, ..Default::default() };
+        Self { attempt, ending, result: String::new() }
+    }
+}

@@ -1,0 +1,143 @@
+//! The driver for plain processes: the agent's end of the supervisor's socket.
+
+use std::{
+    future,
+    io::{self, ErrorKind},
+    os::unix::ffi::OsStrExt,
+    path::{self, PathBuf},
+    process::Stdio,
+};
+
+use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, time::timeout};
+
+use super::{Command, Driver, Event, Inventory, users::Users};
+use crate::{
+    error::{Context, Error},
+    folder::{Folder, append_privately},
+    limits,
+    options::{OnShutdown, Options},
+    supervisor::{
+        link::Link,
+        protocol::{self, Hello, Launch, Request, ToAgent, ToSupervisor},
+    },
+};
+
+pub(crate) struct ProcessDriver {
+    folder: Folder,
+    program: PathBuf,
+    users: Users,
+    on_shutdown: OnShutdown,
+    link: Option<Link<ToAgent, ToSupervisor>>,
+    /// The supervisor, if this agent started it.
+    child: Option<Child>,
+}
+
+impl ProcessDriver {
+    pub(crate) fn new(options: &Options, folder: &Folder) -> Result<Self, Error> {
+        Ok(Self {
+            folder: folder.clone(),
+            program: path::absolute(&options.program).on_file("find", &options.program)?,
+            users: Users::new(&options.task_user, folder)?,
+            on_shutdown: options.on_shutdown,
+            link: None,
+            child: None,
+        })
+    }
+
+    async fn adopt_or_start(&mut self) -> io::Result<Inventory> {
+        match self.greet().await {
+            Err(error) if error.kind() != ErrorKind::Unsupported => {
+                self.start().await?;
+                self.greet().await
+            }
+            adopted => adopted,
+        }
+    }
+
+    async fn greet(&mut self) -> io::Result<Inventory> {
+        let mut link: Link<ToAgent, ToSupervisor> =
+            Link::new(UnixStream::connect(self.folder.socket()).await?);
+        link.send(
+            Request::Hello(Hello { stop_when_gone: self.on_shutdown == OnShutdown::StopTasks })
+                .into(),
+        );
+        let greeting = link.receive().await?.greeting.ok_or(ErrorKind::InvalidData)?;
+        if greeting.version != protocol::VERSION {
+            let why =
+                "it is from another release; stop it with SIGTERM, which also stops its tasks";
+            return Err(io::Error::new(ErrorKind::Unsupported, why));
+        }
+        self.link = Some(link);
+        Ok(greeting.inventory)
+    }
+
+    /// Starts a supervisor, and waits for the byte by which it says that it is listening.
+    async fn start(&mut self) -> io::Result<()> {
+        let mut child = tokio::process::Command::new(&self.program)
+            .arg("supervisor")
+            .arg(self.folder.path())
+            .env_clear()
+            .envs(std::env::var_os("TMPDIR").map(|folder| ("TMPDIR", folder)))
+            .current_dir("/")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(append_privately(&self.folder.supervisor_log())?)
+            .spawn()
+            .map_err(|error| {
+                io::Error::other(format!("cannot run {}: {error}", self.program.display()))
+            })?;
+        let mut announcement = child.stdout.take().ok_or(ErrorKind::BrokenPipe)?;
+        let child = self.child.insert(child);
+        match announcement.read_u8().await {
+            Ok(_) => Ok(()),
+            Err(_) => Err(io::Error::other(format!("it ended at once ({})", child.wait().await?))),
+        }
+    }
+}
+
+impl Driver for ProcessDriver {
+    async fn connect(&mut self) -> Result<Inventory, Error> {
+        let answer = timeout(limits::SUPERVISOR_PATIENCE, self.adopt_or_start()).await;
+        answer
+            .unwrap_or_else(|_| Err(io::Error::other("it does not answer")))
+            .map_err(|cause| Error::Supervisor { cause, log: self.folder.supervisor_log() })
+    }
+
+    fn send(&mut self, command: Command) -> Result<(), Error> {
+        let request = match command {
+            Command::Start(task) => {
+                let own_program = self.program.as_os_str().as_bytes().to_vec();
+                Request::Start(Launch { user: self.users.of(&task.namespace)?, task, own_program })
+            }
+            Command::Stop(attempt) => Request::Stop(attempt),
+            Command::Release(attempt) => Request::Release(attempt),
+        };
+        if let Some(link) = &mut self.link {
+            link.send(request.into());
+        }
+        Ok(())
+    }
+
+    async fn next(&mut self) -> Option<Event> {
+        let Some(link) = &mut self.link else { return future::pending().await };
+        while let Ok(message) = link.receive().await {
+            if message.event.is_some() {
+                return message.event;
+            }
+        }
+        self.link = None;
+        None
+    }
+
+    async fn close(self) {
+        let Some(mut link) = self.link else { return };
+        if self.on_shutdown == OnShutdown::LeaveTasks {
+            return link.flush().await;
+        }
+        link.send(Request::Quit(()).into());
+        while link.receive().await.is_ok() {}
+        if let Some(mut child) = self.child {
+            child.wait().await.ok();
+        }
+    }
+}

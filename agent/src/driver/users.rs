@@ -1,0 +1,106 @@
+//! Chooses the Unix user that a task runs as.
+
+use std::{
+    collections::HashMap,
+    ffi::CString,
+    fs,
+    io::{self, ErrorKind},
+    ops::Range,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use nix::unistd::{self, Uid, geteuid};
+
+use crate::{
+    error::{Context, Error},
+    folder::Folder,
+    options::TaskUser,
+    supervisor::protocol::User,
+};
+
+/// Above the uids that are customarily given to people and to containers, and below 2^31.
+const NAMESPACE_UIDS: Range<u32> = 0x7000_0000..0x7ffe_0000;
+
+pub(super) enum Users {
+    Inherit,
+    Named(User),
+    PerNamespace { claims: PathBuf, known: HashMap<String, u32> },
+}
+
+impl Users {
+    pub(super) fn new(choice: &TaskUser, folder: &Folder) -> Result<Self, Error> {
+        let own = geteuid();
+        match choice {
+            TaskUser::PerNamespace if own.is_root() => {
+                Ok(Self::PerNamespace { claims: folder.users(), known: HashMap::new() })
+            }
+            TaskUser::PerNamespace | TaskUser::Inherit => Ok(Self::Inherit),
+            TaskUser::Named(name) => match look_up(name).trying_to("look up the task user")? {
+                None => Err(Error::UnknownUser { user: name.clone() }),
+                Some(user) if user.uid == own.as_raw() => Ok(Self::Inherit),
+                Some(user) if own.is_root() => Ok(Self::Named(user)),
+                Some(_) => Err(Error::NeedsRoot { user: name.clone() }),
+            },
+        }
+    }
+
+    /// The user for a namespace's tasks, or `None` for the agent's own.
+    pub(super) fn of(&mut self, namespace: &str) -> Result<Option<User>, Error> {
+        match self {
+            Self::Inherit => Ok(None),
+            Self::Named(user) => Ok(Some(user.clone())),
+            Self::PerNamespace { claims, known } => {
+                if !known.contains_key(namespace) {
+                    known.insert(
+                        namespace.into(),
+                        claim(claims, namespace).on_file("record a uid in", claims)?,
+                    );
+                }
+                Ok(Some(without_account(known[namespace])))
+            }
+        }
+    }
+}
+
+fn without_account(uid: u32) -> User {
+    User { uid, gid: uid, groups: Vec::new() }
+}
+
+fn look_up(name: &str) -> io::Result<Option<User>> {
+    let number = name.parse().ok();
+    let account = match number {
+        Some(uid) => unistd::User::from_uid(Uid::from_raw(uid))?,
+        None => unistd::User::from_name(name)?,
+    };
+    let Some(account) = account else { return Ok(number.map(without_account)) };
+    let groups = unistd::getgrouplist(&CString::new(account.name)?, account.gid)?;
+    let groups = groups.into_iter().map(Into::into).collect();
+    Ok(Some(User { uid: account.uid.into(), gid: account.gid.into(), groups }))
+}
+
+/// A hash gives a namespace the same uid on every node, which shared folders need. Each uid in use
+/// is claimed by a link to its namespace's name, so that two that collide are still kept apart.
+fn claim(claims: &Path, namespace: &str) -> io::Result<u32> {
+    let Range { start, end } = NAMESPACE_UIDS;
+    let first = start + crc32fast::hash(namespace.as_bytes()) % (end - start);
+    let owner = Path::new("namespace").join(namespace);
+    for uid in (first..end).chain(start..first) {
+        let link = claims.join(uid.to_string());
+        match symlink(&owner, &link) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ if fs::read_link(&link)? == owner => return Ok(uid),
+            _ => {}
+        }
+    }
+    Err(io::Error::other("every uid is taken"))
+}
+
+#[test]
+fn namespaces_whose_hashes_collide_get_different_uids_and_keep_them() {
+    let dir = tempfile::tempdir().unwrap();
+    assert_eq!(crc32fast::hash(b"plumless"), crc32fast::hash(b"buckeroo"));
+    let uids = ["plumless", "buckeroo", "buckeroo", "plumless"]
+        .map(|name| claim(dir.path(), name).unwrap());
+    assert_eq!(uids, [uids[0], uids[0] + 1, uids[0] + 1, uids[0]]);
+}

@@ -1,0 +1,178 @@
+//! Starts a task's main process, with nothing inherited from the agent or the supervisor.
+
+use std::{
+    ffi::{CString, OsStr},
+    fs::OpenOptions,
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::{
+            ffi::OsStrExt,
+            fs::{OpenOptionsExt, fchown},
+            process::CommandExt,
+        },
+    },
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    ptr,
+};
+
+use nix::{
+    libc,
+    sys::{
+        prctl,
+        resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit},
+    },
+    unistd::{self, Gid, Pid, Uid},
+};
+use tokio::net::unix::pipe;
+
+use super::{
+    children::Parent,
+    protocol::Launch,
+    scratch::{RESULT_VARIABLE, Scratch, is_open_to_all},
+    start_failure::{StartFailure, Step},
+};
+
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const OWN_PROGRAM: &str = "omega";
+const SIGNALS: libc::c_long = 64;
+
+pub(super) struct Launcher {
+    parent: Parent,
+    /// The soft and hard limits on open files that tasks get.
+    open_files: (rlim_t, rlim_t),
+}
+
+pub(super) struct Launched {
+    pub main: Pid,
+    /// Its standard output and standard error.
+    pub output: pipe::Receiver,
+}
+
+impl Launcher {
+    pub(super) fn new() -> io::Result<Self> {
+        // The supervisor has a pipe and a log open for each task.
+        let (soft, hard) = getrlimit(RLIMIT_NOFILE)?;
+        setrlimit(RLIMIT_NOFILE, hard, hard).ok();
+        Ok(Self { parent: Parent::new()?, open_files: (soft, hard) })
+    }
+
+    pub(super) fn launch(
+        &self,
+        launch: &Launch,
+        scratch: &Scratch,
+    ) -> Result<Launched, StartFailure> {
+        let task = &launch.task;
+        let name = task.command.first().ok_or(StartFailure::NoCommand)?;
+        let program = Path::new(if name == OWN_PROGRAM {
+            OsStr::from_bytes(&launch.own_program)
+        } else {
+            name.as_ref()
+        });
+        let workdir =
+            if task.workdir.is_empty() { scratch.path() } else { Path::new(&task.workdir) };
+        self.spawn(launch, program, workdir, scratch).map_err(|error| {
+            let search_path = task.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+            let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
+            StartFailure::explain(error, program, search_path, workdir, uid)
+        })
+    }
+
+    fn spawn(
+        &self,
+        launch: &Launch,
+        program: &Path,
+        workdir: &Path,
+        scratch: &Scratch,
+    ) -> io::Result<Launched> {
+        let Launch { task, user, .. } = launch;
+        let (reader, writer) = io::pipe()?;
+        let output = pipe::Receiver::from_owned_fd(reader.into())?;
+        if let Some(user) = user {
+            // Opening /dev/stdout takes permission on the pipe. A later step reports a bad uid.
+            fchown(&writer, Some(user.uid), Some(user.gid)).ok();
+        }
+
+        // An open file can be run by a user who may not enter the folders above it.
+        let is_hidden =
+            task.command[0] == OWN_PROGRAM && user.is_some() && !is_open_to_all(program);
+        let open = || OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(program);
+        let handle = is_hidden.then(open).transpose()?;
+        let by_handle = handle
+            .as_ref()
+            .map(|file| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())));
+
+        let mut command = Command::new(by_handle.as_deref().unwrap_or(program));
+        command.arg0(&task.command[0]).args(&task.command[1..]);
+        command
+            .env_clear()
+            .env("PATH", DEFAULT_PATH)
+            .env("HOME", scratch.path())
+            .env("TMPDIR", scratch.path());
+        command.envs(&task.env).env(RESULT_VARIABLE, scratch.result_file());
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let setup = Setup {
+            open_files: self.open_files,
+            user: user.as_ref().map(|user| {
+                (
+                    user.uid.into(),
+                    user.gid.into(),
+                    user.groups.iter().map(|&group| group.into()).collect(),
+                )
+            }),
+            workdir: CString::new(workdir.as_os_str().as_bytes())?,
+        };
+        setup.precede(&mut command);
+        Ok(Launched { main: self.parent.spawn(command)?, output })
+    }
+}
+
+/// What a new process does to itself before it becomes the task.
+struct Setup {
+    open_files: (rlim_t, rlim_t),
+    user: Option<(Uid, Gid, Vec<Gid>)>,
+    workdir: CString,
+}
+
+#[allow(unsafe_code, reason = "these steps can only be taken between fork and exec")]
+impl Setup {
+    fn precede(self, command: &mut Command) {
+        // SAFETY: `apply` only makes system calls. It allocates nothing and takes no lock.
+        unsafe { command.pre_exec(move || self.apply()) };
+    }
+
+    fn apply(&self) -> io::Result<()> {
+        unistd::setsid()?;
+        // While the main process lives, whatever the task starts stays beneath it.
+        prctl::set_child_subreaper(true)?;
+        Self::reset_signals();
+        setrlimit(RLIMIT_NOFILE, self.open_files.0, self.open_files.1)?;
+        if let Some((uid, gid, groups)) = &self.user {
+            (unistd::setgroups(groups)
+                .and_then(|()| unistd::setgid(*gid))
+                .and_then(|()| unistd::setuid(*uid)))
+            .map_err(|errno| Step::User.failed(errno))?;
+        }
+        unistd::chdir(self.workdir.as_c_str()).map_err(|errno| Step::Workdir.failed(errno))
+    }
+
+    /// An ignored signal stays ignored across exec. This asks the kernel directly, since the C
+    /// library will not reset the signals that it reserves.
+    fn reset_signals() {
+        let default_action = [0u64; 4];
+        for signal in 1..=SIGNALS {
+            // SAFETY: all zeros is the default action, the array is as large as the kernel's
+            // `struct sigaction`, and nothing is written back.
+            unsafe {
+                libc::syscall(
+                    libc::SYS_rt_sigaction,
+                    signal,
+                    default_action.as_ptr(),
+                    ptr::null::<u8>(),
+                    SIGNALS / 8,
+                )
+            };
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! A record on disk of the main processes, by which a supervisor finds what a killed one left.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::{Pid, getpid},
+};
+
+use super::{
+    processes::{Process, ProcessTable},
+    scratch,
+};
+use crate::{attempt::AttemptKey, folder::Folder, limits};
+
+/// There is no way to be told of the death of a process that is not a child.
+const RESCAN: Duration = Duration::from_millis(10);
+
+/// An entry is only a name: a hard link, which is cheaper to make than a file. None is synced, as
+/// no process survives the machine.
+pub(super) struct Roster {
+    folder: PathBuf,
+    link_target: PathBuf,
+    boot_id: String,
+    entries: HashMap<AttemptKey, PathBuf>,
+}
+
+impl Roster {
+    pub(super) fn new(folder: &Folder) -> Self {
+        let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        Self {
+            folder: folder.roster(),
+            link_target: folder.supervisor_lock(),
+            boot_id: boot_id.trim().into(),
+            entries: HashMap::new(),
+        }
+    }
+
+    /// If this fails the task still runs, and can still be found by its environment.
+    pub(super) fn add(&mut self, attempt: AttemptKey, main: Pid) {
+        if let Some(entry) = Process::read(main).map(|process| self.entry(&process)) {
+            fs::hard_link(&self.link_target, &entry).ok();
+            self.entries.insert(attempt, entry);
+        }
+    }
+
+    pub(super) fn remove(&mut self, attempt: AttemptKey) {
+        if let Some(entry) = self.entries.remove(&attempt) {
+            fs::remove_file(entry).ok();
+        }
+    }
+
+    /// Kills the processes on the roster, those whose environment points into `scratch_root`, and
+    /// all beneath them. Then it empties the roster.
+    pub(super) fn kill_leftovers(&self, scratch_root: &Path) {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let mut known: HashSet<_> = entries.map(|entry| entry.path()).collect();
+        let mark = scratch::mark(&scratch_root.join(""));
+        let deadline = Instant::now() + limits::LEFTOVER_PATIENCE;
+        while let (Ok(table), true) = (ProcessTable::scan(), Instant::now() < deadline) {
+            let is_ours = |process: &Process| {
+                known.contains(&self.entry(process)) || process.variable(&mark).is_some()
+            };
+            let mut leftovers = table.families(table.all().filter(is_ours));
+            leftovers.retain(|process| process.pid != getpid());
+            for process in &leftovers {
+                known.insert(self.entry(process));
+                kill(process.pid, Signal::SIGKILL).ok();
+            }
+            if leftovers.iter().all(|process| process.is_zombie) {
+                break;
+            }
+            thread::sleep(RESCAN);
+        }
+        for entry in known {
+            fs::remove_file(entry).ok();
+        }
+    }
+
+    fn entry(&self, process: &Process) -> PathBuf {
+        self.folder.join(format!("{}:{}:{}", process.pid, process.start_ticks, self.boot_id))
+    }
+}

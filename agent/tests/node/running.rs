@@ -1,0 +1,134 @@
+//! What a task is given, and what is reported of it.
+
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
+
+use omega_agent::OnShutdown;
+use omega_proto::v1::{self, EndCause, Phase};
+
+use crate::rig::{Rig, command, template, until};
+
+#[tokio::test]
+async fn exit_codes_signals_results_and_output_are_reported() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    rig.place(0, rig.script("echo one; echo two >/dev/stderr; echo three >&2; exit 3"));
+    rig.place(1, rig.script("kill -40 $$"));
+    rig.place(2, rig.script(r#"printf 42 >"$OMEGA_RESULT_FILE""#));
+    rig.place(3, rig.script(r#"mkfifo "$OMEGA_RESULT_FILE""#));
+
+    let ending = rig.ending(0).await;
+    assert_eq!((ending.cause(), ending.exit_code), (EndCause::Exited, Some(3)));
+    assert_eq!(rig.log(0).await, "one\ntwo\nthree\n");
+    assert_eq!(rig.ending(1).await.signal, Some(40));
+    assert_eq!(rig.report(2).await.result, "42");
+    assert_eq!(rig.report(3).await.result, "");
+    let numbers: String = (1..=200_000).map(|number| format!("{number}\n")).collect();
+    assert!(rig.output_of(4, command(&["seq", "200000"])).await == numbers);
+    assert_eq!(rig.output_of(5, command(&["omega", "hello"])).await, "omega hello\n");
+    assert_eq!(rig.log(99).await, "");
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_task_gets_the_documented_environment_and_nothing_of_the_agents() {
+    let rig = Rig::new();
+    let _agent = rig.agent_process(OnShutdown::StopTasks);
+    let ports = vec![v1::Port { name: "web-ui".into(), number: 8080 }];
+    let task =
+        v1::TaskSpec { env: [("MODE".into(), "fast".into())].into(), ports, ..command(&["env"]) };
+    let output = rig.output_of(4, task).await;
+    let env: BTreeMap<_, _> = output.lines().filter_map(|line| line.split_once('=')).collect();
+    let result_file = format!("{}/.omega-result", env["HOME"]);
+    let expected = [
+        ("CUDA_VISIBLE_DEVICES", ""),
+        ("HOME", env["TMPDIR"]),
+        ("MODE", "fast"),
+        ("OMEGA_ATTEMPT", "1"),
+        ("OMEGA_CELL", "cell-a"),
+        ("OMEGA_JOB", "job"),
+        ("OMEGA_JOB_ID", "7"),
+        ("OMEGA_NAMESPACE", "team"),
+        ("OMEGA_NODE", "node-1"),
+        ("OMEGA_PORT_WEB_UI", "8080"),
+        ("OMEGA_RESULT_FILE", &result_file),
+        ("OMEGA_TASK_COUNT", "9"),
+        ("OMEGA_TASK_INDEX", "4"),
+        ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+        ("TMPDIR", env["HOME"]),
+    ];
+    assert_eq!(env, expected.into());
+
+    assert_eq!(
+        rig.output_of(5, rig.script("ls /proc/$$/fd; readlink /proc/$$/fd/0")).await,
+        "0\n1\n2\n/dev/null\n"
+    );
+    let signals =
+        rig.output_of(6, command(&["grep", "-E", "^Sig(Ign|Blk)", "/proc/self/status"])).await;
+    assert_eq!(signals, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\n");
+    let scratch =
+        rig.output_of(7, command(&["sh", "-c", "mkdir -p a/b && chmod 0 a && pwd"])).await;
+    assert!(scratch.ends_with("/7-0-7-1\n") && !Path::new(scratch.trim()).exists(), "{scratch}");
+}
+
+#[tokio::test]
+async fn a_task_that_cannot_start_says_why_in_its_report_and_its_log() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    fs::write(rig.file("plain"), "true").unwrap();
+    fs::write(rig.file("orphan"), "#!/no/such/shell\n").unwrap();
+    fs::set_permissions(rig.file("orphan"), fs::Permissions::from_mode(0o755)).unwrap();
+    let here = |program: &str| v1::TaskSpec { command: vec![program.into()], ..rig.script("") };
+    let cases = [
+        (here("no-such-program"), "no-such-program was not found in PATH"),
+        (
+            v1::TaskSpec { env: [("PATH".into(), "/nowhere".into())].into(), ..here("true") },
+            "PATH (/nowhere)",
+        ),
+        (here("./missing"), "/missing was not found"),
+        (here("./plain"), "/plain is not executable"),
+        (here("./orphan"), "the interpreter of"),
+        (here("/usr"), "/usr is a folder"),
+        (here("a\0b"), "cannot start program"),
+        (command(&[]), "no command"),
+        (
+            v1::TaskSpec { workdir: "/no/such/folder".into(), ..here("true") },
+            "workdir /no/such/folder does not exist",
+        ),
+    ];
+    for (index, (task, expected)) in (0..).zip(cases) {
+        let log = rig.output_of(index, task).await;
+        let ending = rig.ending(index).await;
+        assert_eq!(ending.cause(), EndCause::StartFailed);
+        assert!(
+            ending.message.contains(expected) && log.contains(&ending.message),
+            "{ending:?} {log}"
+        );
+    }
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_service_becomes_ready() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    rig.store.cell().place(
+        0,
+        v1::TaskTemplate { ready_after_ms: Some(50), ..template(command(&["sleep", "100"])) },
+    );
+    rig.reaches(0, Phase::Ready).await;
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn each_task_of_a_large_array_runs_once() {
+    const TASKS: u32 = 1000;
+    let rig = Rig::new();
+    let agent = rig.agent();
+    (0..TASKS).for_each(|index| rig.place(index, rig.script("echo $OMEGA_TASK_INDEX >>runs")));
+    until("the array", || rig.store.cell().live.is_empty().then_some(())).await;
+    let mut runs: Vec<u32> =
+        fs::read_to_string(rig.file("runs")).unwrap().lines().flat_map(str::parse).collect();
+    runs.sort_unstable();
+    assert!(runs.into_iter().eq(0..TASKS));
+    agent.shut_down().await;
+}
