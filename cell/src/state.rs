@@ -123,8 +123,19 @@ impl Cell {
         label: &str,
         value: &str,
     ) -> impl Iterator<Item = &Node> + use<'_> {
-        let key = |id| (Arc::from(label), Arc::from(value), NodeId(id));
-        self.index.labelled.range(key(0)..=key(u32::MAX)).filter_map(|&(_, _, id)| self.node(id))
+        self.nodes_labelled_from(label, value, NodeId(0))
+    }
+
+    /// The same, from one id on.
+    pub fn nodes_labelled_from(
+        &self,
+        label: &str,
+        value: &str,
+        first: NodeId,
+    ) -> impl Iterator<Item = &Node> + use<'_> {
+        let (label, value) = (Arc::<str>::from(label), Arc::<str>::from(value));
+        let keys = (label.clone(), value.clone(), first)..=(label, value, NodeId(u32::MAX));
+        self.index.labelled.range(keys).filter_map(|&(_, _, id)| self.node(id))
     }
 
     /// The values that a label has on any node, in order.

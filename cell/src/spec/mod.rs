@@ -114,6 +114,13 @@ impl Spec {
         self.declared.placement.as_ref().unwrap_or(&ANYWHERE)
     }
 
+    /// Whether its tasks may run on a node that has a taint.
+    pub fn tolerates(&self, taint: &str, value: &str) -> bool {
+        self.placement().tolerations.iter().any(|it| {
+            (it.taint == "*" || it.taint == taint) && it.value.as_ref().is_none_or(|it| it == value)
+        })
+    }
+
     pub(crate) fn job_name(&self) -> v1::JobName {
         let (namespace, name) = (self.namespace().into(), self.name().into());
         v1::JobName { namespace, name, job_id: self.job.0, cleaned_up: None }
