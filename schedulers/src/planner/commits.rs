@@ -1,0 +1,67 @@
+//! The commits that an instance has planned and its mirror does not show yet.
+
+use std::collections::VecDeque;
+
+use omega_cell::{Cell, JobId, Revision, Trial};
+use omega_proto::v1::{CommitResponse, Transaction};
+
+use crate::{
+    Settings,
+    limits::{UNANSWERED_COMMITS, UNSEEN_COMMITS},
+};
+
+/// Oldest first.
+#[derive(Default)]
+pub(super) struct Commits(VecDeque<Commit>);
+
+pub(super) struct Commit {
+    pub(super) transactions: Vec<Transaction>,
+    pub(super) response: Option<CommitResponse>,
+    /// The priority below which jobs wait until this has been seen.
+    floor: u32,
+}
+
+impl Commits {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn push(&mut self, transactions: Vec<Transaction>, floor: u32) {
+        self.0.push_back(Commit { transactions, response: None, floor });
+    }
+
+    pub(super) fn answer(&mut self, response: &CommitResponse) {
+        if let Some(commit) = self.0.iter_mut().find(|commit| commit.response.is_none()) {
+            commit.response = Some(response.clone());
+        }
+    }
+
+    /// Takes the oldest commit, if a mirror at this revision shows it.
+    pub(super) fn pop_seen(&mut self, revision: Revision) -> Option<Commit> {
+        self.0.pop_front_if(|it| it.response.as_ref().is_some_and(|it| it.revision <= revision))
+    }
+
+    /// In `node` and `strict` mode, a round on an older snapshot would lose to our own commit.
+    pub(super) fn allow_another(&self, settings: &Settings) -> bool {
+        let unanswered = self.0.iter().filter(|commit| commit.response.is_none()).count();
+        let has_space = unanswered < UNANSWERED_COMMITS && self.0.len() < UNSEEN_COMMITS;
+        self.is_empty() || (settings.plans_ahead() && has_space)
+    }
+
+    pub(super) fn floor(&self) -> u32 {
+        self.0.iter().map(|commit| commit.floor).max().unwrap_or(0)
+    }
+
+    /// A snapshot with those of the claims made on it that it does not have and that still fit.
+    pub(super) fn replay_on(&self, cell: &Cell) -> Cell {
+        let mut trial = Trial::new(cell.clone());
+        for transaction in self.0.iter().flat_map(|commit| &commit.transactions) {
+            let job = JobId(transaction.job_id);
+            let claims = transaction.claims.iter();
+            for claim in claims.filter(|it| cell.in_demand(job.task(it.stage, it.index))) {
+                _ = trial.claim(job, claim);
+            }
+        }
+        trial.cell().clone()
+    }
+}
