@@ -42,7 +42,7 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
         warnings.push("the cell has no nodes".into());
     } else if !fits_empty_cell(cell, spec) {
         let why = cell.nodes().find_map(|node| {
-            Fit::check_empty(spec, node).err().map(|why| format!("{}: {why}", node.name()))
+            Fit::check_eligible(spec, node).err().map(|why| format!("{}: {why}", node.name()))
         });
         let what =
             if spec.is_gang() { "the nodes cannot hold the whole gang" } else { "it fits no node" };
@@ -177,7 +177,7 @@ fn room_for_gang(cell: &Cell, job: &Job) -> u32 {
 
 fn fits_empty_cell(cell: &Cell, spec: &Spec) -> bool {
     let mut wanted = if spec.is_gang() { spec.declared().tasks().into() } else { 1u64 };
-    cell.nodes().filter(|node| Fit::check_empty(spec, node).is_ok()).any(|node| {
+    cell.nodes().filter(|node| Fit::check_eligible(spec, node).is_ok()).any(|node| {
         wanted = wanted.saturating_sub(slots(spec, node));
         wanted == 0
     })

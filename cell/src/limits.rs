@@ -24,9 +24,12 @@ pub const MAX_CLAIMS: usize = 10_000;
 /// Alternate nodes of one claim. Three already rescue almost every lost race.
 pub const MAX_ALTERNATES: usize = 8;
 
-/// Operations in one command of the controllers, and records that one purge removes. It bounds
-/// the size of a revision.
+/// Operations of one kind that the controllers decide at a time, and records that one purge removes.
 pub const MAX_BATCH: usize = 4096;
+
+/// Writes after which a command of the controllers skips its remaining operations. One operation
+/// can write thousands of records, and a revision must fit in one message of a watch.
+pub(crate) const MAX_CONTROL_WRITES: usize = 16 * MAX_BATCH;
 
 /// Entries in each list of a job's placement, and in its ports. The fit rule walks them.
 pub const MAX_RULES: usize = 64;

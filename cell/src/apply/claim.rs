@@ -126,10 +126,7 @@ impl Placer {
                 ));
             }
             let own_gang = spec.is_gang() && victim.id.task.job == spec.job();
-            if own_gang
-                || (claim.spec_version == spec.version()
-                    && !priority::may_evict(priority, victim.priority))
-            {
+            if own_gang || !priority::may_evict(priority, victim.priority) {
                 let message = format!(
                     "priority {priority} may not evict {}, of priority {}",
                     victim.id, victim.priority
@@ -157,7 +154,10 @@ impl Placer {
                 let mut evicted = 0;
                 for &victim in victims {
                     let message = format!("evicted for a task of priority {}", wanted.priority);
-                    evicted += edit.stop(victim.into(), EndCause::Evicted, message);
+                    match edit.stop(victim.into(), EndCause::Evicted, message) {
+                        0 => continue,
+                        stopped => evicted += stopped,
+                    }
                     let fit = Fit::for_spec(edit.cell, spec.clone());
                     match judge(&fit, edit.cell, wanted, node, gpus) {
                         Ok(devices) => {

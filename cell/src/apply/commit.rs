@@ -5,7 +5,7 @@ use std::{cmp::Ordering, sync::Arc};
 use omega_proto::{
     internal::LastCommit,
     v1::{
-        CommitMode, CommitRequest, CommitResponse, ConflictMode, Error, Reason, Refusal,
+        Claim, CommitMode, CommitRequest, CommitResponse, ConflictMode, Error, Reason, Refusal,
         RefusalReason as Why, Rescue, Transaction, TransactionResult,
     },
 };
@@ -82,7 +82,7 @@ impl Edit<'_> {
         scheduler: &str,
         transaction: &Transaction,
     ) -> Result<Job, Refusal> {
-        let (id, claims) = (JobId(transaction.job_id), transaction.claims.len() as u32);
+        let id = JobId(transaction.job_id);
         let malformed = |message: String| Err(refusal(Why::Malformed, message));
         if ConflictMode::try_from(transaction.conflict_mode).is_err()
             || CommitMode::try_from(transaction.commit_mode).is_err()
@@ -95,24 +95,25 @@ impl Edit<'_> {
                 transaction.snapshot_revision
             ));
         }
-        if claims == 0 {
+        let Some(first) = transaction.claims.first() else {
             return malformed("the transaction has no claims".into());
-        }
+        };
         if !(1..=self.cell.info.last_job_id).contains(&id.0) {
             return malformed(format!("there has never been a job {id}"));
         }
         match self.cell.job(id) {
-            Some(job) if job.spec.scheduler() != scheduler => Err(refusal(
-                Why::NotYourJob,
-                format!("{} belongs to the scheduler {}", job.name(), job.spec.scheduler()),
-            )),
-            Some(job) if job.is_active() && job.spec.is_gang() && claims < job.unfinished() => {
+            Some(job) if job.spec.scheduler() != scheduler => {
+                // A job that was handed to another scheduler meanwhile is a lost race, not a bug.
+                let planned = self.cell.spec(id, first.spec_version);
+                let was_ours = planned.is_some_and(|spec| spec.scheduler() == scheduler);
                 Err(refusal(
-                    Why::PartialGang,
-                    format!("the gang has {} tasks to place, not {claims}", job.unfinished()),
+                    if was_ours { Why::NotInDemand } else { Why::NotYourJob },
+                    format!("{} belongs to the scheduler {}", job.name(), job.spec.scheduler()),
                 ))
             }
-            Some(job) if job.is_active() => Ok(job.clone()),
+            Some(job) if job.is_active() => {
+                check_gang(job, &transaction.claims).map(|()| job.clone())
+            }
             _ => Err(refusal(Why::JobEnded, format!("job {id} has ended"))),
         }
     }
@@ -152,4 +153,21 @@ impl Edit<'_> {
         totals.rescues += result.rescues.len() as u64;
         totals.evictions += u64::from(result.evicted);
     }
+}
+
+/// A gang is placed whole and evicted whole, so one task at a lower priority would expose them all.
+fn check_gang(job: &Job, claims: &[Claim]) -> Result<(), Refusal> {
+    if !job.spec.is_gang() {
+        return Ok(());
+    }
+    if claims.len() < job.unfinished() as usize {
+        let message =
+            format!("the gang has {} tasks to place, not {}", job.unfinished(), claims.len());
+        return Err(refusal(Why::PartialGang, message));
+    }
+    let priority = |claim: &Claim| claim.priority.unwrap_or(job.spec.priority());
+    if claims.windows(2).any(|pair| priority(&pair[0]) != priority(&pair[1])) {
+        return Err(refusal(Why::Malformed, "the tasks of a gang have one priority".into()));
+    }
+    Ok(())
 }

@@ -3,25 +3,25 @@
 
 use omega_proto::{
     internal::{Control, SetStage, operation::Kind as Op},
-    v1::{Phase, StageStatus, State},
+    v1::{EndCause, Phase, StageStatus, State},
 };
 
 use super::Edit;
 use crate::{
-    AttemptId, Job, JobId, NodeId,
-    limits::MAX_ARRAY_TASKS,
+    AttemptId, Fit, Job, JobId, NodeId, TaskId,
+    limits::{MAX_ARRAY_TASKS, MAX_CONTROL_WRITES},
     ranges::{Kind, Set},
     records::Key,
 };
 
 impl Edit<'_> {
     pub(super) fn control(&mut self, control: &Control) {
-        if !self.cell.info.paused {
-            for operation in
-                control.operations.iter().filter_map(|operation| operation.kind.as_ref())
-            {
-                self.operate(operation);
+        for operation in control.operations.iter().filter_map(|operation| operation.kind.as_ref()) {
+            // What is left over is decided again, like an operation whose precondition failed.
+            if self.cell.info.paused || self.written() >= MAX_CONTROL_WRITES {
+                return;
             }
+            self.operate(operation);
         }
     }
 
@@ -35,8 +35,10 @@ impl Edit<'_> {
                 self.add_tasks(Set::of(task, Kind::Demand(version)), task.index..task.index + 1);
             }
             &Op::Withdraw(id) => {
-                self.active(id.job_id).filter(|job| job.spec.is_system())?;
-                self.withdraw(AttemptId::from(id).task);
+                let task = AttemptId::from(id).task;
+                self.active(id.job_id)
+                    .filter(|job| job.spec.is_system() && !self.node_matches(job, task))?;
+                self.withdraw(task);
             }
             &Op::FailTask(id) => {
                 self.job_of_idle(id.into()).filter(|job| job.spec.is_finite())?;
@@ -45,7 +47,12 @@ impl Edit<'_> {
             Op::Stop(stop) => {
                 let id = AttemptId::from(stop.attempt?);
                 self.cell.job(id.task.job).filter(|job| job.spec.version() == stop.spec_version)?;
-                self.stop(id, stop.cause(), String::new());
+                // Only an agent can say that a process exited or did not start.
+                let cause = match stop.cause() {
+                    EndCause::Unspecified | EndCause::Exited | EndCause::StartFailed => None,
+                    decided => Some(decided),
+                }?;
+                self.stop(id, cause, String::new());
             }
             Op::EndJob(end) => {
                 let id = self
@@ -97,12 +104,18 @@ impl Edit<'_> {
         self.cell.job(JobId(job)).filter(|job| job.is_active())
     }
 
+    /// Whether a system job belongs on the node that one of its tasks stands for.
+    fn node_matches(&self, job: &Job, task: TaskId) -> bool {
+        let node = self.cell.node(NodeId(task.index));
+        node.is_some_and(|node| Fit::check_match(job.spec(), node).is_ok())
+    }
+
     /// The job of a task that exists, is idle, and has had no attempt since this one.
     fn job_of_idle(&self, AttemptId { task, number }: AttemptId) -> Option<&Job> {
         let job = self.active(task.job.0)?;
         let (open, stage) = job.open_stage()?;
         let exists = if job.spec.is_system() {
-            self.cell.node(NodeId(task.index)).is_some()
+            self.node_matches(job, task)
         } else {
             task.index < stage.tasks
         };

@@ -43,6 +43,11 @@ impl<'a> Edit<'a> {
         if logged || !self.writes.is_empty() { self.revision } else { self.cell.revision }
     }
 
+    /// How many writes it has made so far.
+    pub(super) fn written(&self) -> usize {
+        self.writes.len()
+    }
+
     /// Raises the revision if anything was written, and tells what.
     pub(super) fn finish(mut self) -> Option<Change> {
         if self.resulting_revision() != self.revision {

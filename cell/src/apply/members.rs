@@ -72,12 +72,13 @@ impl Edit<'_> {
         else {
             return;
         };
-        let action = match change.role() {
+        let Ok(role) = MemberRole::try_from(change.role) else { return };
+        let action = match role {
             MemberRole::Unspecified => "removed",
             MemberRole::Joining | MemberRole::Learner => "learning",
             MemberRole::Voter => "voting",
         };
-        match change.role() {
+        match role {
             MemberRole::Unspecified => self.remove(Key::Member(member.id)),
             _ => self.put_member(Member { role: change.role, ..member.clone() }),
         }

@@ -4,6 +4,9 @@ use std::{borrow::Cow, fmt};
 
 use omega_proto::v1::Misfit as Rule;
 
+/// A subject can quote a whole selector, and the store keeps one for each refused claim.
+const MAX_SUBJECT_BYTES: usize = 512;
+
 /// Why a task does not fit a node.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -16,7 +19,12 @@ pub struct Misfit {
 
 impl Misfit {
     pub(crate) fn new(rule: Rule, subject: impl Into<Cow<'static, str>>) -> Self {
-        Self { rule, subject: subject.into() }
+        let mut subject = subject.into();
+        if subject.len() > MAX_SUBJECT_BYTES {
+            let kept = &subject[..subject.floor_char_boundary(MAX_SUBJECT_BYTES)];
+            subject = format!("{kept}...").into();
+        }
+        Self { rule, subject }
     }
 }
 

@@ -82,6 +82,16 @@ impl Fit {
         }
     }
 
+    /// The same, and whether the node has the label of each hard spread.
+    pub(crate) fn check_eligible(spec: &Spec, node: &Node) -> Result<(), Misfit> {
+        Self::check_empty(spec, node)?;
+        let mut hard = spec.placement().spread.iter().filter(|rule| !rule.soft);
+        match hard.find(|rule| !node.labels().contains_key(&rule.label)) {
+            Some(rule) => Err(Misfit::new(Rule::Spread, rule.label.clone())),
+            None => Ok(()),
+        }
+    }
+
     /// Whether the node is ready and of the kind that the job asks for, whatever its size.
     pub fn check_match(spec: &Spec, node: &Node) -> Result<(), Misfit> {
         let placement = spec.placement();
@@ -93,14 +103,8 @@ impl Fit {
         {
             return Err(Misfit::new(Rule::Selector, spec::show_requirement(unmet)));
         }
-        let tolerated = |taint: &String, value: &String| {
-            (placement.tolerations.iter()).any(|it| {
-                (it.taint == "*" || it.taint == *taint)
-                    && it.value.as_ref().is_none_or(|it| it == value)
-            })
-        };
         if let Some((taint, _)) =
-            node.spec().taints.iter().find(|(taint, value)| !tolerated(taint, value))
+            node.spec().taints.iter().find(|(taint, value)| !spec.tolerates(taint, value))
         {
             return Err(Misfit::new(Rule::Taint, taint.clone()));
         }

@@ -36,7 +36,11 @@ enum Demands {
 impl Topology {
     pub(super) fn new(cell: &Cell, spec: &Spec) -> Self {
         let placement = spec.placement();
-        let live = |job: JobId| cell.attempts_of(job).filter(|attempt| attempt.is_live());
+        let live = |job: JobId| {
+            // Knowing how many there are spares a walk over the history of a job that has none.
+            let count = cell.job(job).map_or(0, |job| job.counts().live as usize);
+            cell.attempts_of(job).filter(|attempt| attempt.is_live()).take(count)
+        };
         let mut tallies = Vec::new();
 
         for (rules, demands) in
@@ -79,7 +83,7 @@ impl Topology {
             let mut tally = Tally::new(demands, &rule.label, spec.name(), true);
             let eligible = |value: &&str| {
                 cell.nodes_labelled(&rule.label, value)
-                    .any(|node| Fit::check_empty(spec, node).is_ok())
+                    .any(|node| Fit::check_eligible(spec, node).is_ok())
             };
             tally.tasks.extend(
                 cell.label_values(&rule.label).filter(eligible).map(|value| (value.into(), 0)),

@@ -1,0 +1,23 @@
+//! The cell's rules: as named scenarios, and as properties of random commands.
+#![allow(clippy::unwrap_used)]
+
+mod attempts;
+mod checker;
+mod conflicts;
+mod control;
+mod dependencies;
+mod devices;
+mod explain;
+mod gangs;
+mod nodes;
+mod placement;
+mod quotas;
+mod random;
+mod refusals;
+mod requests;
+mod restore;
+mod runs;
+mod snapshots;
+mod specs;
+mod victims;
+mod world;

@@ -1,0 +1,189 @@
+//! Commands that users, schedulers, agents and controllers might send, decided on old snapshots.
+
+use omega_cell::Job;
+
+use super::{Dice, specs::*};
+use crate::world::*;
+
+/// How many commands old a snapshot can be.
+const STALEST: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Actors {
+    snapshots: Vec<Cell>,
+    sent: Vec<Command>,
+}
+
+impl Actors {
+    pub(super) fn next_command(&mut self, dice: &mut Dice, world: &mut World) -> Command {
+        world.now_ms += u64::from(dice.within(0..20_000));
+        self.snapshots.push(world.cell.clone());
+        if dice.one_in(30)
+            && let Some(delayed) = dice.any(&self.sent)
+        {
+            return delayed.clone();
+        }
+        let action = loop {
+            let seen = dice.any(self.snapshots.iter().rev().take(STALEST)).unwrap();
+            let action = match dice.within(0..20) {
+                0..8 => scheduler(dice, seen, world),
+                8..10 => agent(dice, seen),
+                10..14 => Some(control(controllers(dice, seen))),
+                14..18 => user(dice, seen),
+                _ => operator(dice, seen),
+            };
+            if let Some(action) = action {
+                break action;
+            }
+        };
+        let request_id = if dice.one_in(4) { self.sent.len().to_string() } else { String::new() };
+        self.sent.push(Command { request_id, ..world.command(action) });
+        self.sent.last().unwrap().clone()
+    }
+}
+
+fn scheduler(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> {
+    let wanting = || seen.jobs().filter(|job| job.counts().demand > 0);
+    let name = dice.any(wanting())?.spec().scheduler();
+    let mut transactions = Vec::new();
+    for job in wanting() {
+        if dice.one_in(if job.spec().scheduler() == name { 1 } else { 30 }) {
+            let mut tasks = Vec::from_iter(seen.demand(job).take(3));
+            if !job.spec().is_gang() || dice.one_in(8) {
+                tasks.truncate(dice.within(1..4) as usize);
+            }
+            let claims = tasks.iter().map(|&task| claim(dice, seen, job, task)).collect();
+            let (fit, node, strict) = (ConflictMode::Fit, ConflictMode::Node, ConflictMode::Strict);
+            transactions.push(Transaction {
+                conflict_mode: dice.pick([fit, fit, node, strict]).into(),
+                commit_mode: dice.pick([CommitMode::Incremental, CommitMode::Atomic]).into(),
+                ..transaction(seen, job, claims)
+            });
+        }
+    }
+    Some(world.next_commit(name, transactions))
+}
+
+fn claim(dice: &mut Dice, seen: &Cell, job: &Job, task: omega_cell::TaskId) -> Claim {
+    let nodes = 1..seen.info().last_node_id + 1;
+    let mut claim = Claim { stage: task.stage, ..on(task.index, task.index) };
+    if !job.spec().is_system() {
+        claim.node_id = dice.within(nodes.clone());
+        claim.alternates = (0..dice.pick([0, 0, 2])).map(|_| dice.within(nodes.clone())).collect();
+    }
+    if job.spec().needs().gpu_shape().0 == 1 && dice.one_in(3) {
+        claim.gpus = vec![dice.within(0..2)];
+    }
+    claim.priority = dice.one_in(10).then_some(0);
+    let (careless, gentle) = (dice.one_in(20), dice.one_in(2));
+    let victims = seen.attempts_on(NodeId(claim.node_id)).filter(|victim| {
+        careless
+            || !gentle && omega_cell::priority::may_evict(job.spec().priority(), victim.priority())
+    });
+    claim.evicting(&Vec::from_iter(victims.map(|victim| victim.id())))
+}
+
+fn agent(dice: &mut Dice, seen: &Cell) -> Option<Action> {
+    let node = dice.any(seen.nodes())?.id();
+    let report = |attempt: &omega_cell::Attempt| match dice.within(0..5) {
+        0 => reached(attempt.id(), Phase::Running),
+        1 => reached(attempt.id(), Phase::Ready),
+        2 => exited(attempt.id(), 1),
+        _ => exited(attempt.id(), 0).but(|it| it.result = "2".into()),
+    };
+    Some(reports(seen, node, seen.attempts_on(node).map(report).collect()))
+}
+
+/// More than real controllers would do, so that the preconditions are tried.
+fn controllers(dice: &mut Dice, seen: &Cell) -> Vec<Op> {
+    let mut operations = Vec::new();
+    for job in seen.jobs() {
+        let (id, stages) = (job.id(), job.status().stages.len() as u32);
+        let tasks =
+            job.spec().declared().tasks.unwrap_or(if job.spec().is_system() { 0 } else { 2 });
+        operations.push(open(job, if job.spec().is_finite() { stages } else { 0 }, tasks));
+        for &dependency_id in &job.status().waiting_for {
+            let met = internal::DependencyMet { job_id: id.0, dependency_id };
+            operations.push(Op::DependencyMet(met));
+        }
+        for node in seen.nodes().filter(|_| job.spec().is_system()) {
+            let task = id.task(0, node.id().0).attempt(0).into();
+            operations.extend([Op::Demand(task), Op::Withdraw(task)]);
+        }
+        for last in seen.setbacks_of(id).map(|setback| setback.last.into()) {
+            operations.push(if dice.one_in(8) { Op::FailTask(last) } else { Op::Demand(last) });
+        }
+        for attempt in seen.attempts_of(id).map(|attempt| attempt.id()) {
+            let stops = !job.is_active() || dice.one_in(20);
+            operations.extend(stops.then(|| stop(job, attempt, EndCause::Cancelled)));
+            operations.extend(dice.one_in(3).then(|| Op::Fold(attempt.into())));
+        }
+        if job.spec().is_finite() && job.unfinished() == 0 && stages > 0 || dice.one_in(25) {
+            operations.push(end(job, dice.pick([State::Succeeded, State::Failed])));
+        }
+        let rolled_out =
+            internal::RolledOut { job_id: id.0, task_version: job.spec().task_version() };
+        operations.extend([Op::RolledOut(rolled_out), Op::Purge(id.0)]);
+    }
+    operations
+}
+
+fn user(dice: &mut Dice, seen: &Cell) -> Option<Action> {
+    let job = dice.any(seen.jobs());
+    let reference = job.map(|job| by_id(job.id()));
+    Some(match dice.within(0..12) {
+        0 => Action::CancelJob(CancelJobRequest { job: reference, ..Default::default() }),
+        1 => Action::DeleteJob(DeleteJobRequest { job: reference, ..Default::default() }),
+        2 => Action::Apply(jobs([job?.spec().declared().clone().ranked(dice.pick([100, 200]))])),
+        3 => Action::Apply(jobs([any_job(dice), any_job(dice)]).but(|it| it.new_run = true)),
+        _ => Action::Apply(jobs([any_job(dice)])),
+    })
+}
+
+fn operator(dice: &mut Dice, seen: &Cell) -> Option<Action> {
+    let (number, member_id) = (dice.within(1..5), dice.within(1..4).into());
+    Some(match dice.within(0..13) {
+        0..3 => registration(any_node(dice, number)),
+        3 => {
+            let node = dice.any(seen.nodes())?;
+            control([Op::LoseNode(internal::LoseNode {
+                node_id: node.id().0,
+                epoch: node.epoch(),
+            })])
+        }
+        4 | 5 => {
+            Action::DeleteNode(dice.any(seen.nodes().filter(|it| !it.is_ready()))?.name().into())
+        }
+        6 => Action::Apply(ApplyRequest {
+            documents: vec![document(document::Kind::Quota(any_quota(dice)))],
+            ..Default::default()
+        }),
+        7 => Action::DeleteQuota("default".into()),
+        8 => {
+            let token = Token { name: format!("t{number}"), role: 1, ..Default::default() };
+            let secret_hash = vec![number as u8].into();
+            let create =
+                Action::CreateToken(internal::StoredToken { token: Some(token), secret_hash });
+            dice.pick([create, Action::RevokeToken(format!("t{number}"))])
+        }
+        9 => dice.pick([
+            Action::AddMember(format!("member:{number}")),
+            Action::RemoveMember(member_id),
+            Action::SetMemberRole(internal::SetMemberRole { member_id, role: number as i32 - 1 }),
+        ]),
+        10 => dice.pick([Action::Resume("first".into()), Action::RaiseRules(1)]),
+        11 => Action::RegisterScheduler(RegisterSchedulerRequest {
+            scheduler: "batch".into(),
+            instance: dice.pick(["one", "two"]).into(),
+            ..Default::default()
+        }),
+        _ => {
+            let scheduler = dice.any(seen.schedulers())?;
+            Action::Resign(SchedulerSession {
+                incarnation: seen.info().incarnation.clone(),
+                scheduler: scheduler.name.clone(),
+                epoch: dice.any(&scheduler.instances)?.epoch,
+            })
+        }
+    })
+}
