@@ -1,6 +1,6 @@
 //! Keeps the record of the past within bounds.
 
-use omega_cell::{Cell, limits::MAX_BATCH};
+use omega_cell::{Cell, Job, limits::MAX_BATCH};
 use omega_proto::internal::operation::Kind;
 
 use crate::decision::Decision;
@@ -41,15 +41,12 @@ pub(crate) fn decide(cell: &Cell, retention: &Retention, now_ms: u64, decision: 
     let jobs = cell.ended_jobs();
     let excess = jobs.len().saturating_sub(retention.jobs);
     for (at, (ended_at_ms, id)) in jobs.enumerate().take(JOBS_PER_STEP) {
-        if at >= excess && !decision.is_due(ended_at_ms + retention.job_age_ms, now_ms) {
+        if at >= excess
+            && !decision.is_due(ended_at_ms.saturating_add(retention.job_age_ms), now_ms)
+        {
             return;
         }
-        let Some(job) = cell
-            .job(id)
-            .filter(|job| !job.occupies_nodes() && cell.dependents(id).next().is_none())
-        else {
-            continue;
-        };
+        let Some(job) = cell.job(id).filter(|job| can_purge(cell, job)) else { continue };
         decision.push(Kind::Purge(id.0));
         // A large job takes a step to itself, which bounds the size of a revision.
         if job.status().stages.iter().any(|stage| stage.tasks as usize > MAX_BATCH / JOBS_PER_STEP)
@@ -57,4 +54,9 @@ pub(crate) fn decide(cell: &Cell, retention: &Retention, now_ms: u64, decision: 
             return;
         }
     }
+}
+
+/// A job that has ended is kept while its tasks stop, and until those that wait for it have seen how.
+pub(crate) fn can_purge(cell: &Cell, job: &Job) -> bool {
+    !job.occupies_nodes() && cell.dependents(job.id()).next().is_none()
 }

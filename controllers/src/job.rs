@@ -6,19 +6,19 @@ use omega_proto::{
     v1::{EndCause, State},
 };
 
-use crate::{decision::Decision, service};
+use crate::{cleanup, decision::Decision, service};
 
 pub(crate) fn decide(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decision) {
     let (spec, status) = (job.spec().declared(), job.status());
     if !job.is_active() {
         if job.counts().live > 0 {
             decision.stop(job, cell.attempts_of(job.id()), EndCause::Cancelled);
-        } else if status.deleted && !job.occupies_nodes() {
+        } else if status.deleted && cleanup::can_purge(cell, job) {
             decision.push(Kind::Purge(status.id));
         }
     } else if spec.deadline_ms > 0
         && !is_complete(job)
-        && decision.is_due(status.submitted_at_ms + spec.deadline_ms, now_ms)
+        && decision.is_due(status.submitted_at_ms.saturating_add(spec.deadline_ms), now_ms)
     {
         decision.end(job, State::Failed, "it passed its deadline".into());
     } else if !status.waiting_for.is_empty() {
@@ -80,10 +80,14 @@ fn open(job: &Job, stage: u32, decision: &mut Decision) {
         (None, _) => spec.declared().tasks(),
         (Some(_), "map") => match planned.parse() {
             Ok(splits @ ..=MAX_ARRAY_TASKS) => splits,
-            _ => {
+            Ok(splits) => {
                 let reason = format!(
-                    "its plan gave {planned:?} splits, and the limit is {MAX_ARRAY_TASKS}; raise split_size"
+                    "its plan gave {splits} splits, and the limit is {MAX_ARRAY_TASKS}; raise split_size"
                 );
+                return decision.end(job, State::Failed, reason);
+            }
+            Err(_) => {
+                let reason = format!("its plan gave {planned:?}, which is not a number of splits");
                 return decision.end(job, State::Failed, reason);
             }
         },

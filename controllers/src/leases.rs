@@ -66,14 +66,26 @@ impl Leases {
         leases
     }
 
+    /// Starts a lease for each session that began between two snapshots. Its holder may have died
+    /// before its first heartbeat.
+    pub fn admit(&mut self, old: &Cell, new: &Cell, now_ms: u64) {
+        let nodes = new.changed_nodes(old).filter_map(|id| new.node(id));
+        for node in nodes.filter(|node| node.epoch() > old.revision()) {
+            self.renew(Holder::Node(node.id(), node.epoch()), now_ms);
+        }
+        for scheduler in new.schedulers() {
+            for instance in scheduler.instances.iter().filter(|instance| instance.epoch > old.revision()) {
+                self.renew(Holder::Scheduler(scheduler.name.clone(), instance.epoch), now_ms);
+            }
+        }
+    }
+
     /// Starts or renews a lease.
     pub fn renew(&mut self, holder: Holder, now_ms: u64) {
-        let at_ms = now_ms
-            + if matches!(holder, Holder::Node(..)) {
-                self.terms.node_ms
-            } else {
-                self.terms.scheduler_ms
-            };
+        let at_ms = now_ms.saturating_add(match holder {
+            Holder::Node(..) => self.terms.node_ms,
+            Holder::Scheduler(..) => self.terms.scheduler_ms,
+        });
         self.forget(&holder);
         self.expiry_of.insert(holder.clone(), at_ms);
         self.expiries.insert((at_ms, holder));
@@ -95,6 +107,10 @@ impl Leases {
     /// The operations that end sessions whose lease has run out. A lease is kept until its session
     /// is seen to have ended, so an operation that gets lost is made again.
     pub fn expire(&mut self, cell: &Cell, now_ms: u64) -> Vec<Operation> {
+        // A paused cell would skip them, and each try would cost a write to the log.
+        if cell.info().paused {
+            return Vec::new();
+        }
         let expired = self
             .expiries
             .iter()

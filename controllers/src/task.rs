@@ -43,7 +43,8 @@ pub(crate) fn decide(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decision
 
 fn restart_at_ms(setback: &Setback) -> u64 {
     let factor = 2u64.saturating_pow(setback.recent_failures.saturating_sub(1));
-    setback.ended_at_ms + FIRST_BACK_OFF_MS.saturating_mul(factor).min(LONGEST_BACK_OFF_MS)
+    let wait_ms = FIRST_BACK_OFF_MS.saturating_mul(factor).min(LONGEST_BACK_OFF_MS);
+    setback.ended_at_ms.saturating_add(wait_ms)
 }
 
 fn enforce_time_limit(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decision: &mut Decision) {
@@ -51,7 +52,7 @@ fn enforce_time_limit(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decisio
     let attempt = cell.latest_attempt(task).filter(|attempt| limit_ms > 0 && attempt.is_live());
     if attempt
         .and_then(|attempt| attempt.started_at_ms())
-        .is_some_and(|at_ms| decision.is_due(at_ms + limit_ms, now_ms))
+        .is_some_and(|at_ms| decision.is_due(at_ms.saturating_add(limit_ms), now_ms))
     {
         decision.stop(job, attempt.into_iter(), EndCause::TimeLimit);
     }

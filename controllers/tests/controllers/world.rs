@@ -1,0 +1,238 @@
+//! A cell with its controllers, a first-fit scheduler and agents that stop what they are told to.
+
+pub(crate) use omega_cell::{Attempt, AttemptId, Cell, JobId, NodeId};
+use omega_cell::{Job, Trial, apply, genesis, invariants};
+pub(crate) use omega_controllers::{Controllers, Retention};
+use omega_proto::internal::{
+    Command, Control, LoseNode, Operation, RegisterNode, command::Action, operation, outcome,
+};
+pub(crate) use omega_proto::v1::*;
+
+pub(crate) use crate::specs::*;
+
+/// A world that has not settled after this many rounds never will.
+const MAX_ROUNDS: usize = 1000;
+
+pub(crate) struct World {
+    pub(crate) cell: Cell,
+    pub(crate) now_ms: u64,
+    pub(crate) controllers: Controllers,
+    pub(crate) session: SchedulerSession,
+    /// Whether each action is followed by all that follows from it.
+    pub(crate) settles: bool,
+    /// Whether agents report at once that a task has stopped.
+    pub(crate) stops_promptly: bool,
+    stepped_at: u64,
+    sequence: u64,
+}
+
+/// The machinery.
+impl World {
+    pub(crate) fn with_nodes(count: u32) -> Self {
+        let now_ms = 1_000_000;
+        let mut world = Self {
+            cell: genesis("cell", "first", &["member:7400".into()], now_ms).unwrap(),
+            now_ms,
+            controllers: Controllers::default(),
+            session: SchedulerSession::default(),
+            settles: true,
+            stops_promptly: true,
+            stepped_at: 0,
+            sequence: 0,
+        };
+        let (scheduler, instance) = ("any".into(), "one".into());
+        let request = RegisterSchedulerRequest { scheduler, instance, ..Default::default() };
+        let outcome = world.send(Action::RegisterScheduler(request)).unwrap();
+        let outcome::Kind::SchedulerSession(session) = outcome else { panic!() };
+        world.session = session;
+        (1..=count).for_each(|number| world.register(node(number)));
+        world
+    }
+
+    fn send(&mut self, action: Action) -> Result<outcome::Kind, Error> {
+        let command = Command { time_ms: self.now_ms, action: Some(action), ..Default::default() };
+        let outcome = apply(&mut self.cell, &command).outcome;
+        invariants::check(&self.cell).unwrap();
+        outcome
+    }
+
+    fn act(&mut self, action: Action) -> Result<outcome::Kind, Error> {
+        let outcome = self.send(action);
+        if self.settles {
+            self.settle();
+        }
+        outcome
+    }
+
+    pub(crate) fn restart_controllers(&mut self, retention: Retention) {
+        (self.controllers, self.stepped_at) = (Controllers::new(retention), 0);
+    }
+
+    /// Runs the controllers as the store does: only if the cell has changed or they asked for it.
+    pub(crate) fn step(&mut self) -> Vec<Operation> {
+        let asked = self.controllers.wake_at_ms().is_some_and(|at_ms| at_ms <= self.now_ms);
+        if !asked && self.stepped_at == self.cell.revision() {
+            return Vec::new();
+        }
+        self.stepped_at = self.cell.revision();
+        let operations = self.controllers.step(&self.cell, self.now_ms);
+        if !operations.is_empty() {
+            self.send(Action::Control(Control { operations: operations.clone() })).unwrap();
+            assert!(self.cell.revision() > self.stepped_at, "{operations:?} did nothing");
+        }
+        operations
+    }
+
+    pub(crate) fn settle(&mut self) {
+        for _ in 0..MAX_ROUNDS {
+            let revision = self.cell.revision();
+            self.step();
+            if self.cell.revision() == revision {
+                self.place();
+                let stopping = self.attempts(|it| it.phase() == Phase::Stopping);
+                for id in stopping.into_iter().filter(|_| self.stops_promptly).collect::<Vec<_>>() {
+                    self.send(self.report(id, Phase::Ended, None, "")).unwrap();
+                }
+            }
+            if self.cell.revision() == revision {
+                return;
+            }
+        }
+        panic!("the world does not settle");
+    }
+
+    /// Lets time pass, waking the controllers only when they asked.
+    pub(crate) fn pass(&mut self, ms: u64) {
+        let until_ms = self.now_ms + ms;
+        while let Some(at_ms) = self.controllers.wake_at_ms().filter(|&at_ms| at_ms <= until_ms) {
+            self.now_ms = self.now_ms.max(at_ms);
+            self.settle();
+        }
+        self.now_ms = until_ms;
+    }
+
+    /// Puts each task in demand on the first node that takes it.
+    pub(crate) fn place(&mut self) {
+        let cell = self.cell.clone();
+        for job in cell.jobs_with_demand("any") {
+            let (mut trial, spec_version) = (Trial::new(self.cell.clone()), job.spec().version());
+            let first_fit = |task: omega_cell::TaskId| {
+                let (stage, index) = (task.stage, task.index);
+                let claim =
+                    |node_id| Claim { stage, index, spec_version, node_id, ..Default::default() };
+                let mut claims = cell.nodes().map(|node| claim(node.id().0));
+                claims.find(|claim| trial.claim(job.id(), claim).is_ok())
+            };
+            let claims = Vec::from_iter(cell.demand(job).filter_map(first_fit));
+            if claims.len() as u32 >= if job.spec().is_gang() { job.unfinished() } else { 1 } {
+                self.commit(job.id(), claims);
+            }
+        }
+    }
+
+    pub(crate) fn commit(&mut self, job: JobId, claims: Vec<Claim>) {
+        self.sequence += 1;
+        let (job_id, snapshot_revision) = (job.0, self.cell.revision());
+        let transactions =
+            vec![Transaction { job_id, snapshot_revision, claims, ..Default::default() }];
+        let (session, sequence) = (Some(self.session.clone()), self.sequence);
+        self.send(Action::Commit(CommitRequest { session, sequence, transactions })).unwrap();
+    }
+
+    fn report(&self, id: AttemptId, phase: Phase, exit_code: Option<i32>, result: &str) -> Action {
+        let node = self.cell.node(self.cell.attempt(id).unwrap().node()).unwrap();
+        let (incarnation, node_id, epoch) = ("first".into(), node.id().0, node.epoch());
+        let session = Some(NodeSession { incarnation, node_id, epoch, ..Default::default() });
+        let cause = EndCause::Exited.into();
+        let ending = exit_code.map(|_| Ending { cause, exit_code, ..Default::default() });
+        let (attempt, phase, result) = (Some(id.into()), phase.into(), result.into());
+        let reports = vec![AttemptReport { attempt, phase, ending, result }];
+        Action::Report(ReportRequest { session, reports, leaving: false })
+    }
+}
+
+/// What happens to it.
+impl World {
+    pub(crate) fn try_apply(&mut self, job: JobSpec) -> Result<JobId, Error> {
+        let documents = vec![Document { kind: Some(document::Kind::Job(job)), if_revision: None }];
+        let outcome = self.act(Action::Apply(ApplyRequest { documents, ..Default::default() }))?;
+        let outcome::Kind::Applied(response) = outcome else { panic!() };
+        Ok(JobId(response.results[0].job_id))
+    }
+
+    pub(crate) fn apply(&mut self, job: JobSpec) -> JobId {
+        self.try_apply(job).unwrap()
+    }
+
+    pub(crate) fn cancel(&mut self, job: JobId) {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::CancelJob(CancelJobRequest { job, ..Default::default() })).unwrap();
+    }
+
+    pub(crate) fn delete(&mut self, job: JobId) {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::DeleteJob(DeleteJobRequest { job, ..Default::default() })).unwrap();
+    }
+
+    pub(crate) fn register(&mut self, node: NodeSpec) {
+        let request = RegisterNode { node: Some(node), ..Default::default() };
+        self.act(Action::RegisterNode(request)).unwrap();
+    }
+
+    pub(crate) fn operate(&mut self, operations: Vec<Operation>) {
+        self.act(Action::Control(Control { operations })).unwrap();
+    }
+
+    pub(crate) fn lose(&mut self, node_id: u32) {
+        let epoch = self.cell.node(NodeId(node_id)).unwrap().epoch();
+        let kind = Some(operation::Kind::LoseNode(LoseNode { node_id, epoch }));
+        self.operate(vec![Operation { kind }]);
+    }
+
+    pub(crate) fn advance(&mut self, id: AttemptId, phase: Phase) {
+        self.act(self.report(id, phase, None, "")).unwrap();
+    }
+
+    pub(crate) fn exit_with(&mut self, id: AttemptId, code: i32, result: &str) {
+        self.act(self.report(id, Phase::Ended, Some(code), result)).unwrap();
+    }
+
+    /// Ends the latest attempt of a task of the open stage.
+    pub(crate) fn exit(&mut self, job: JobId, index: u32, code: i32) {
+        let (stage, _) = self.job(job).open_stage().unwrap();
+        self.exit_with(self.cell.latest_attempt(job.task(stage, index)).unwrap().id(), code, "");
+    }
+
+    /// Brings every attempt that is live now to a phase.
+    pub(crate) fn advance_all(&mut self, phase: Phase) {
+        self.attempts(Attempt::is_live).into_iter().for_each(|id| self.advance(id, phase));
+    }
+
+    /// Every attempt that is live now exits with 0.
+    pub(crate) fn succeed_all(&mut self) {
+        self.attempts(Attempt::is_live).into_iter().for_each(|id| self.exit_with(id, 0, ""));
+    }
+}
+
+/// What can be seen of it.
+impl World {
+    pub(crate) fn job(&self, id: JobId) -> &Job {
+        self.cell.job(id).unwrap()
+    }
+
+    pub(crate) fn attempts(&self, wanted: impl Fn(&Attempt) -> bool) -> Vec<AttemptId> {
+        let all = self.cell.jobs().flat_map(|job| self.cell.attempts_of(job.id()));
+        all.filter(|attempt| wanted(attempt)).map(Attempt::id).collect()
+    }
+
+    /// A job's live attempts, as `index#number`.
+    pub(crate) fn live(&self, job: JobId) -> String {
+        let live = self.attempts(|it| it.is_live() && it.id().task.job == job);
+        Vec::from_iter(live.iter().map(|id| format!("{}#{}", id.task.index, id.number))).join(" ")
+    }
+
+    /// A job's state, and why it ended so.
+    pub(crate) fn fate(&self, job: JobId) -> (State, &str) {
+        (self.job(job).state(), &self.job(job).status().reason)
+    }
+}
