@@ -74,7 +74,9 @@ impl Leases {
             self.renew(Holder::Node(node.id(), node.epoch()), now_ms);
         }
         for scheduler in new.schedulers() {
-            for instance in scheduler.instances.iter().filter(|instance| instance.epoch > old.revision()) {
+            for instance in
+                scheduler.instances.iter().filter(|instance| instance.epoch > old.revision())
+            {
                 self.renew(Holder::Scheduler(scheduler.name.clone(), instance.epoch), now_ms);
             }
         }

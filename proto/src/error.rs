@@ -49,7 +49,7 @@ mod status {
             Invalid | TooLarge | RequestIdReused => Code::InvalidArgument,
             NotFound => Code::NotFound,
             NameTaken => Code::AlreadyExists,
-            WrongState | SessionEnded | OldSequence | Paused | NodeUnreachable => {
+            WrongState | SessionEnded | OldSequence | Paused => {
                 Code::FailedPrecondition
             }
             RevisionChanged => Code::Aborted,

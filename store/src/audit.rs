@@ -1,0 +1,84 @@
+//! Asks the other members, now and then, whether this one still agrees with them.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use omega_cell::{Cell, RULES_VERSION};
+use omega_proto::{
+    internal::{AuditRequest, AuditResponse, Digest, command::Action},
+    v1::MemberRole,
+};
+
+use crate::{Error, member::Member};
+
+const EVERY: Duration = Duration::from_secs(2);
+
+/// Answers only with a reason to stop.
+pub(crate) async fn run(member: Arc<Member>) -> Error {
+    let id = member.identity.id;
+    loop {
+        tokio::time::sleep(EVERY).await;
+        member.peers.certificates.renew();
+        let cell = member.replica.cell();
+        let asking = cell.members().filter(|other| other.id != id).map(async |other| {
+            let address = member.peers.address(&cell, other.id)?;
+            let audit = member
+                .peers
+                .call(&address, async |mut peer| peer.audit(AuditRequest { member_id: id }).await);
+            Some((other.id, tokio::time::timeout(EVERY, audit).await.ok()?.ok()?))
+        });
+        let answers: BTreeMap<_, _> =
+            futures::future::join_all(asking).await.into_iter().flatten().collect();
+
+        // It stays until another member knows, because until then that one may need its vote.
+        if answers.values().any(|answer| answer.removed) {
+            return Error::Stopped(
+                "it has been removed from the cell, and its folder can be deleted".into(),
+            );
+        }
+        let outvoted = member
+            .replica
+            .digests
+            .lock()
+            .iter()
+            .find(|own| is_outvoted(own, &cell, &answers))
+            .cloned();
+        if let Some(digest) = outvoted {
+            return Error::Unsound(format!(
+                "its state at revision {} differs from that of the majority",
+                digest.revision
+            ));
+        }
+        if let Some(version) =
+            rules_to_raise(&cell, &answers).filter(|_| member.leading.borrow().is_some())
+        {
+            _ = member.write("omega", String::new(), Action::RaiseRules(version)).await;
+        }
+    }
+}
+
+/// Whether a majority of the voters has one and the same other digest at that index.
+fn is_outvoted(own: &Digest, cell: &Cell, answers: &BTreeMap<u64, AuditResponse>) -> bool {
+    let voters = || cell.members().filter(|member| member.role() == MemberRole::Voter);
+    let at_index = |id| answers.get(&id)?.digests.iter().find(|digest| digest.index == own.index);
+    let others: Vec<_> =
+        voters().filter_map(|voter| at_index(voter.id)).filter(|other| *other != own).collect();
+    let outvoted = others.iter().any(|digest| {
+        2 * others.iter().filter(|other| *other == digest).count() > voters().count()
+    });
+    if !outvoted && !others.is_empty() {
+        tracing::debug!(
+            "{} members differ from this one at revision {}",
+            others.len(),
+            own.revision
+        );
+    }
+    outvoted
+}
+
+/// The highest rules version that every member has, if the cell is not at it yet.
+fn rules_to_raise(cell: &Cell, answers: &BTreeMap<u64, AuditResponse>) -> Option<u32> {
+    let shared =
+        answers.values().map(|answer| answer.supported_rules).fold(RULES_VERSION, u32::min);
+    (answers.len() + 1 == cell.members().count() && shared > cell.info().rules_version)
+        .then_some(shared)
+}

@@ -1,0 +1,51 @@
+//! Brings Raft's configuration into line with the members that the cell lists, one step at a time.
+
+use std::collections::BTreeSet;
+
+use omega_cell::Cell;
+use omega_proto::v1::{Member, MemberRole};
+use raft::eraftpb::ConfState;
+
+/// Raft's configuration at a state. The entry that changes one changes the other.
+pub(super) fn configuration(cell: &Cell) -> ConfState {
+    let ids =
+        |role| cell.members().filter(move |member| member.role() == role).map(|member| member.id);
+    ConfState::from((ids(MemberRole::Voter), ids(MemberRole::Learner)))
+}
+
+/// What the leader should do next.
+#[derive(Debug, PartialEq)]
+pub(super) enum Move {
+    /// Give a member a role. `Unspecified` removes it.
+    Set(u64, MemberRole),
+    /// The leader is leaving, and must not be the one to remove itself.
+    HandOver,
+}
+
+/// `in_touch` holds the members that answer, the leader among them.
+pub(super) fn next_move(
+    cell: &Cell,
+    leader: u64,
+    in_touch: &BTreeSet<u64>,
+    caught_up: impl Fn(u64) -> bool,
+) -> Option<Move> {
+    cell.members().find_map(|member| match (member.role(), member.leaving) {
+        (_, true) if member.id == leader => Some(Move::HandOver),
+        (_, true) => can_spare(cell, member, in_touch)
+            .then_some(Move::Set(member.id, MemberRole::Unspecified)),
+        (MemberRole::Joining, _) => Some(Move::Set(member.id, MemberRole::Learner)),
+        (MemberRole::Learner, _) if in_touch.contains(&member.id) && caught_up(member.id) => {
+            Some(Move::Set(member.id, MemberRole::Voter))
+        }
+        _ => None,
+    })
+}
+
+/// Whether a majority of the voters would still answer without a member.
+pub(crate) fn can_spare(cell: &Cell, member: &Member, in_touch: &BTreeSet<u64>) -> bool {
+    let others = || {
+        cell.members().filter(|other| other.id != member.id && other.role() == MemberRole::Voter)
+    };
+    member.role() != MemberRole::Voter
+        || 2 * others().filter(|other| in_touch.contains(&other.id)).count() > others().count()
+}

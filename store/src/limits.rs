@@ -1,0 +1,41 @@
+//! The bounds on what a member takes in, and on how long it waits.
+
+use std::time::Duration;
+
+/// One request of the API: 20,000 ordinary jobs in one `Apply`.
+pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
+
+/// What the writes of users may weigh while they wait for the log. Schedulers and agents have as
+/// much again, so that a flood of submissions does not hold up work that is running.
+pub(crate) const MAX_QUEUED_BYTES: usize = 32 << 20;
+
+/// What a write weighs beyond its size. It makes the above a limit of 4096 small writes.
+pub(crate) const WRITE_OVERHEAD_BYTES: usize = 8 << 10;
+
+/// Calls that one connection may have open.
+pub(crate) const MAX_CALLS_PER_CONNECTION: u32 = 16_384;
+
+/// Raft messages that wait for one peer or for the Raft thread. Raft repeats what is dropped.
+pub(crate) const MAX_QUEUED_MESSAGES: usize = 16_384;
+
+/// Items in one page of a list.
+pub(crate) const MAX_PAGE_ITEMS: usize = 1000;
+
+/// A page or a message of a stream ends once it is this large. With its last item it stays within
+/// the 4 MiB that gRPC clients accept by default.
+pub(crate) const PAGE_BYTES: usize = 1 << 20;
+
+/// Tasks or jobs that one page looks at while it filters.
+pub(crate) const MAX_PAGE_SCAN: usize = 100_000;
+
+/// The reasons for waiting that one scheduler instance may give.
+pub(crate) const MAX_REASON_BYTES: usize = 4 << 20;
+
+/// How long a call waits for a leader to appear before it is sent to try another member.
+pub(crate) const LEADER_WAIT: Duration = Duration::from_secs(2);
+
+/// How long a call waits for the log before its outcome is reported as unknown.
+pub(crate) const LOG_WAIT: Duration = Duration::from_secs(10);
+
+/// How long a new connection or stream may take to say who it is.
+pub(crate) const GREETING_WAIT: Duration = Duration::from_secs(10);

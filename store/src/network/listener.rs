@@ -1,0 +1,63 @@
+//! Accepts connections on a member's one port, with TLS or, on loopback if allowed, without.
+
+use std::{io, sync::Arc, time::Duration};
+
+use rustls::ServerConfig;
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::mpsc,
+    task::JoinSet,
+};
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_stream::wrappers::ReceiverStream;
+
+use crate::limits::GREETING_WAIT;
+
+/// The first byte of a TLS handshake.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// Handshakes at once. More connections wait in the kernel's queue.
+const MAX_HANDSHAKES: usize = 4096;
+
+type Incoming<T> = ReceiverStream<io::Result<T>>;
+
+/// The connections with TLS, those without, and the work of accepting them.
+pub(crate) fn accept(
+    listener: TcpListener,
+    tls: ServerConfig,
+    plaintext_on_loopback: bool,
+) -> (Incoming<TlsStream<TcpStream>>, Incoming<TcpStream>, impl Future<Output = ()>) {
+    let acceptor = TlsAcceptor::from(Arc::new(tls));
+    let ((secure, secure_out), (plain, plain_out)) = (mpsc::channel(16), mpsc::channel(16));
+    let greet = move |stream: TcpStream| {
+        let (acceptor, secure, plain) = (acceptor.clone(), secure.clone(), plain.clone());
+        async move {
+            stream.set_nodelay(true)?;
+            let mut first = [0];
+            stream.peek(&mut first).await?;
+            if first == [TLS_HANDSHAKE] {
+                _ = secure.send(Ok(acceptor.accept(stream).await?)).await;
+            } else if plaintext_on_loopback && stream.peer_addr()?.ip().to_canonical().is_loopback()
+            {
+                _ = plain.send(Ok(stream)).await;
+            }
+            io::Result::Ok(())
+        }
+    };
+    let work = async move {
+        let mut handshakes = JoinSet::new();
+        loop {
+            tokio::select! {
+                Some(_) = handshakes.join_next() => {}
+                accepted = listener.accept(), if handshakes.len() < MAX_HANDSHAKES => match accepted {
+                    Ok((stream, _)) => _ = handshakes.spawn(tokio::time::timeout(GREETING_WAIT, greet(stream))),
+                    Err(error) => {
+                        // Most often the process is out of file descriptors, which takes time to pass.
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                },
+            }
+        }
+    };
+    (secure_out.into(), plain_out.into(), work)
+}

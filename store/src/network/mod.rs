@@ -1,0 +1,11 @@
+//! How a member is reached, and how it reaches the others.
+
+mod certificates;
+mod listener;
+mod outbox;
+mod peers;
+
+pub(crate) use certificates::{Authority, Certificates};
+pub(crate) use listener::accept;
+pub(crate) use outbox::Outbox;
+pub(crate) use peers::{INCARNATION_HEADER, PeerClient, Peers};

@@ -1,0 +1,189 @@
+//! The `Cells` service.
+
+use std::{sync::Arc, time::Duration};
+
+use omega_cell::{Cell, spec::meets};
+use omega_proto::v1::{cells_server::Cells, *};
+use tonic::{Request, Response};
+
+use super::{Api, Reply, Sink, pages::page, streams::Stream};
+use crate::{
+    access::Caller,
+    core::{View, Watcher},
+    member,
+    replica::no_leader,
+};
+
+/// A quiet watch is told this often that it has missed nothing.
+const MARK_EVERY: Duration = Duration::from_secs(5);
+const DEFAULT_EVENTS: usize = 100;
+
+#[tonic::async_trait]
+impl Cells for Api {
+    type WatchStream = Stream<WatchResponse>;
+
+    async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
+        let (caller, request) = Caller::of(request)?;
+        let watcher = Watcher::new(&request, &self.0.view(&caller).await?);
+        Ok(self
+            .stream(&caller, &self.0.stopping, |member, sink| follow_cell(member, watcher, sink)))
+    }
+
+    async fn list_nodes(&self, request: Request<ListNodesRequest>) -> Reply<ListNodesResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        // A page's token is the name before its first node.
+        let mut previous = request.page_token.as_str();
+        let candidates = cell.nodes_after(&request.page_token).map(|node| {
+            let selected =
+                request.selector.iter().all(|requirement| meets(node.labels(), requirement));
+            (std::mem::replace(&mut previous, node.name()), selected.then(|| show_node(node)))
+        });
+        let (nodes, next) = page(request.page_size, candidates);
+        Ok(Response::new(ListNodesResponse {
+            revision: cell.revision(),
+            nodes,
+            next_page_token: next.unwrap_or_default().into(),
+        }))
+    }
+
+    async fn list_schedulers(
+        &self,
+        request: Request<ListSchedulersRequest>,
+    ) -> Reply<ListSchedulersResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        Ok(Response::new(ListSchedulersResponse {
+            revision: cell.revision(),
+            schedulers: cell.schedulers().cloned().collect(),
+        }))
+    }
+
+    async fn list_members(
+        &self,
+        request: Request<ListMembersRequest>,
+    ) -> Reply<ListMembersResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        let leader_id = self.0.replica.standing.borrow().leader.unwrap_or(0);
+        let (revision, members) = (cell.revision(), self.members(&cell));
+        Ok(Response::new(ListMembersResponse {
+            revision,
+            members,
+            leader_id,
+            cell: Some(cell.info().clone()),
+        }))
+    }
+
+    async fn list_quotas(&self, request: Request<ListQuotasRequest>) -> Reply<ListQuotasResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        let show = |quota: &Quota| {
+            let spec = quota.spec.as_ref().filter(|spec| caller.sees(&spec.namespace))?;
+            let used = spec.limits.iter().map(|limit| {
+                let usage = cell.usage(&spec.namespace, limit.band()).cloned().unwrap_or_default();
+                BandLimit {
+                    band: limit.band,
+                    resources: Some(usage.resources().into()),
+                    tasks: Some(usage.tasks().into()),
+                }
+            });
+            Some(QuotaUsage { quota: Some(quota.clone()), used: used.collect() })
+        };
+        Ok(Response::new(ListQuotasResponse {
+            revision: cell.revision(),
+            quotas: cell.quotas().filter_map(show).collect(),
+        }))
+    }
+
+    async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        if !request.namespace.is_empty() {
+            caller.check_namespace(&request.namespace)?;
+        }
+        let view = self.0.view(&caller).await?;
+        let events = member::off_thread(move || ListEventsResponse {
+            revision: view.state.cell.revision(),
+            events: events(&view, &caller, &request),
+        });
+        Ok(Response::new(events.await?))
+    }
+}
+
+impl Api {
+    /// The members, at the addresses that they are reached by.
+    pub(super) fn members(&self, cell: &Cell) -> Vec<Member> {
+        let addressed = |member: &Member| Member {
+            address: self.0.peers.address(cell, member.id).unwrap_or_default(),
+            ..member.clone()
+        };
+        cell.members().map(addressed).collect()
+    }
+}
+
+async fn follow_cell(
+    member: Arc<member::Member>,
+    mut watcher: Watcher,
+    sink: Sink<WatchResponse>,
+) -> Result<(), Error> {
+    let mut views = member.replica.views.clone();
+    loop {
+        let view = views.borrow_and_update().clone();
+        for response in watcher.catch_up(&view) {
+            sink.send(response).await;
+        }
+        drop(view);
+        match tokio::time::timeout(MARK_EVERY, views.changed()).await {
+            Ok(changed) => changed.map_err(|_| no_leader("this member is stopping"))?,
+            Err(_) => sink.send(watcher.mark()).await,
+        }
+    }
+}
+
+fn show_node(node: &omega_cell::Node) -> Node {
+    let (spec, used) = (Some(node.spec().clone()), node.used());
+    Node {
+        id: node.id().0,
+        spec,
+        state: node.state().into(),
+        used: Some(used.resources().into()),
+        tasks: used.tasks(),
+    }
+}
+
+fn events(view: &View, caller: &Caller, request: &ListEventsRequest) -> Vec<Event> {
+    let limit = if request.limit == 0 {
+        DEFAULT_EVENTS
+    } else {
+        omega_cell::limits::MAX_EVENTS.min(request.limit as usize)
+    };
+    let wanted = |event: &Event| {
+        caller.sees(&event.namespace)
+            && [&event.namespace, ""].contains(&request.namespace.as_str())
+            && [&event.object, ""].contains(&request.object.as_str())
+    };
+    let steps = view
+        .history
+        .after(view.history.oldest())
+        .filter(|_| request.routine)
+        .into_iter()
+        .flatten()
+        .rev();
+    let routine = steps.filter_map(|step| {
+        let (revision, time_ms, actor, action) =
+            (step.revision, step.time_ms, step.actor.clone(), step.routine?.into());
+        Some(Event {
+            revision,
+            time_ms,
+            actor,
+            action,
+            object: "cell".into(),
+            ..Default::default()
+        })
+    });
+    let kept = view.state.cell.events().rev().filter(|event| wanted(event)).take(limit).cloned();
+    let mut events: Vec<_> = kept.chain(routine.filter(wanted).take(limit)).collect();
+    events.reverse();
+    events.sort_by_key(|event| event.revision);
+    events.split_off(events.len().saturating_sub(limit))
+}

@@ -1,0 +1,78 @@
+//! The `Scheduling` service.
+
+use std::mem::take;
+
+use omega_controllers::Holder;
+use omega_proto::{
+    internal::command::Action,
+    v1::{scheduling_server::Scheduling, *},
+};
+use prost::Message;
+use tonic::{Request, Response};
+
+use super::{Api, Reply, answer};
+use crate::{access::Caller, limits::MAX_REASON_BYTES};
+
+#[tonic::async_trait]
+impl Scheduling for Api {
+    async fn register_scheduler(
+        &self,
+        request: Request<RegisterSchedulerRequest>,
+    ) -> Reply<RegisterSchedulerResponse> {
+        let (caller, mut request) = Caller::of(request)?;
+        caller.check_scope(Role::Scheduler, &request.scheduler)?;
+        let outcome = self
+            .0
+            .write(caller.name(), take(&mut request.request_id), Action::RegisterScheduler(request))
+            .await?;
+        Ok(Response::new(RegisterSchedulerResponse {
+            session: Some(answer!(SchedulerSession, outcome)),
+            lease_ms: self.0.terms.scheduler_ms,
+        }))
+    }
+
+    async fn heartbeat(&self, request: Request<HeartbeatRequest>) -> Reply<HeartbeatResponse> {
+        let (caller, request) = Caller::of(request)?;
+        if request.encoded_len() > MAX_REASON_BYTES {
+            return Err(Error::new(
+                Reason::TooLarge,
+                format!("the limit is {MAX_REASON_BYTES} bytes"),
+            )
+            .within("reasons")
+            .into());
+        }
+        let (leader, session) =
+            (self.0.leader().await?, own_session(&caller, request.session.as_ref())?);
+        self.0.replica.cell().instance_of(session)?;
+        leader.sessions.renew(Holder::Scheduler(session.scheduler.clone(), session.epoch));
+        leader.sessions.set_reasons(session.epoch, request.reasons);
+        Ok(Response::new(HeartbeatResponse {}))
+    }
+
+    async fn commit(&self, request: Request<CommitRequest>) -> Reply<CommitResponse> {
+        let (caller, request) = Caller::of(request)?;
+        own_session(&caller, request.session.as_ref())?;
+        Ok(Response::new(answer!(
+            Committed,
+            self.0.write(caller.name(), String::new(), Action::Commit(request)).await?
+        )))
+    }
+
+    async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let session = own_session(&caller, request.session.as_ref())?.clone();
+        self.0.write(caller.name(), String::new(), Action::Resign(session)).await?;
+        Ok(Response::new(ResignResponse {}))
+    }
+}
+
+fn own_session<'a>(
+    caller: &Caller,
+    session: Option<&'a SchedulerSession>,
+) -> Result<&'a SchedulerSession, Error> {
+    let session = session.ok_or_else(|| {
+        Error::new(Reason::Invalid, "give the session from RegisterScheduler").within("session")
+    })?;
+    caller.check_scope(Role::Scheduler, &session.scheduler)?;
+    Ok(session)
+}

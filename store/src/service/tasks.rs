@@ -1,0 +1,144 @@
+//! Tasks as users see them.
+
+use omega_cell::{Attempt, Cell, Fit, Job, JobId, NodeId, TaskId};
+use omega_proto::v1::{
+    self, EndCause, Ending, Error, ListTasksRequest, ListTasksResponse, Phase, Reason, State,
+};
+
+use super::{
+    pages::{Selection, full_name, page},
+    progress::stage_size,
+};
+use crate::access::Caller;
+
+pub(super) fn list(
+    cell: &Cell,
+    caller: &Caller,
+    request: &ListTasksRequest,
+) -> Result<ListTasksResponse, Error> {
+    let (from_job, from_stage, from_index) = parse_token(&request.page_token).ok_or_else(|| {
+        Error::new(Reason::Invalid, "this is not a token that ListTasks gave").within("page_token")
+    })?;
+    let selection;
+    let jobs: Box<dyn Iterator<Item = &Job>> = if request.job.is_some() {
+        Box::new(cell.job(JobId(caller.resolve(cell, request.job.as_ref())?.job_id)).into_iter())
+    } else {
+        selection = Selection::new(caller, request.filter.clone())?;
+        Box::new(selection.jobs(cell, from_job))
+    };
+    let candidates = jobs.flat_map(|job| {
+        let (stage, index) =
+            if full_name(job) == from_job { (from_stage, from_index) } else { (0, 0) };
+        tasks_from(cell, job, stage, index).map(move |task| (job, task))
+    });
+    let wanted = |job, task| {
+        request.state() == State::Unspecified || request.state() == state(cell, job, task)
+    };
+    let candidates = candidates
+        .map(|(job, task)| ((job, task), wanted(job, task).then(|| show_task(cell, job, task))));
+    let (tasks, next) = page(request.page_size, candidates);
+    let next_page_token = next
+        .map(|(job, task)| format!("{} {} {}", full_name(job), task.stage, task.index))
+        .unwrap_or_default();
+    Ok(ListTasksResponse { revision: cell.revision(), tasks, next_page_token })
+}
+
+fn parse_token(token: &str) -> Option<(&str, u32, u32)> {
+    match token.split(' ').collect::<Vec<_>>()[..] {
+        [""] => Some(("", 0, 0)),
+        [job, stage, index] => Some((job, stage.parse().ok()?, index.parse().ok()?)),
+        _ => None,
+    }
+}
+
+fn tasks_from<'a>(
+    cell: &'a Cell,
+    job: &'a Job,
+    stage: u32,
+    index: u32,
+) -> impl Iterator<Item = TaskId> + 'a {
+    let (spec, stages) = (job.spec(), job.status().stages.len().max(1) as u32);
+    let end = move |stage| {
+        if spec.is_system() { cell.info().last_node_id + 1 } else { stage_size(job, stage) }
+    };
+    let exists = move |task: &TaskId| {
+        !spec.is_system()
+            || cell
+                .node(NodeId(task.index))
+                .is_some_and(|node| Fit::check_match(spec, node).is_ok())
+    };
+    (stage..stages)
+        .flat_map(move |at| {
+            (if at == stage { index } else { 0 }..end(at))
+                .map(move |index| job.id().task(at, index))
+        })
+        .filter(exists)
+}
+
+fn state(cell: &Cell, job: &Job, task: TaskId) -> State {
+    cell.outcome(task).unwrap_or_else(|| match cell.latest_attempt(task).map(Attempt::phase) {
+        _ if !job.is_active() => State::Cancelled,
+        Some(Phase::Running | Phase::Ready) => State::Running,
+        _ => State::Pending,
+    })
+}
+
+fn show_task(cell: &Cell, job: &Job, task: TaskId) -> v1::Task {
+    let (state, attempt, setback) =
+        (state(cell, job, task), cell.latest_attempt(task), cell.setback(task));
+    let ending = attempt.and_then(Attempt::ending);
+    let reason = match (state, attempt.map(Attempt::phase), ending) {
+        (State::Succeeded, ..) => String::new(),
+        (State::Pending, _, Some(ending)) => {
+            format!("waiting to start again: {}", describe_ending(ending))
+        }
+        (_, _, Some(ending)) => describe_ending(ending),
+        (State::Pending, Some(Phase::Placed), _) => "starting".into(),
+        (State::Pending, ..) if cell.in_demand(task) => "waiting for a node".into(),
+        (State::Running, Some(Phase::Ready), _) => "ready".into(),
+        _ => String::new(),
+    };
+    let ports =
+        attempt.into_iter().flat_map(|attempt| attempt.spec().ports().iter().zip(attempt.ports()));
+    v1::Task {
+        job: job.name().into(),
+        job_id: job.id().0,
+        namespace: job.namespace().into(),
+        stage: job.spec().stage_name(task.stage).into(),
+        index: task.index,
+        state: state.into(),
+        reason,
+        attempt: attempt
+            .map(Attempt::id)
+            .or(setback.map(|setback| setback.last))
+            .map_or(0, |id| id.number),
+        node: attempt.map(|attempt| node_name(cell, attempt.node())).unwrap_or_default(),
+        exit_code: ending.and_then(|ending| ending.exit_code),
+        signal: ending.and_then(|ending| ending.signal),
+        ports: ports.map(|(port, &number)| (port.name.clone(), number)).collect(),
+        gpus: attempt.map(|attempt| attempt.gpus().to_vec()).unwrap_or_default(),
+        started_at_ms: attempt.and_then(Attempt::started_at_ms).unwrap_or(0),
+        ended_at_ms: ending.map_or(0, |ending| ending.at_ms),
+        failures: setback.map_or(0, |setback| setback.failures),
+    }
+}
+
+pub(super) fn node_name(cell: &Cell, node: NodeId) -> String {
+    cell.node(node).map_or_else(|| format!("deleted-{node}"), |node| node.name().into())
+}
+
+pub(super) fn describe_ending(ending: &Ending) -> String {
+    match (ending.cause(), ending.exit_code, ending.signal) {
+        (EndCause::Exited, Some(code), _) => format!("exit code {code}"),
+        (EndCause::Exited, _, Some(signal)) => format!("killed by signal {signal}"),
+        _ if !ending.message.is_empty() => ending.message.clone(),
+        (EndCause::Exited | EndCause::Unspecified, ..) => "ended".into(),
+        (EndCause::StartFailed, ..) => "could not be started".into(),
+        (EndCause::TimeLimit, ..) => "ran past its time limit".into(),
+        (EndCause::Lost, ..) => "lost".into(),
+        (EndCause::Evicted, ..) => "evicted".into(),
+        (EndCause::Cancelled, ..) => "cancelled".into(),
+        (EndCause::Replaced, ..) => "replaced by a new version".into(),
+        (EndCause::Gang, ..) => "its gang stopped".into(),
+    }
+}
