@@ -34,6 +34,16 @@ fn a_new_leader_gives_everyone_a_full_term() {
 }
 
 #[test]
+fn a_node_that_registers_and_never_sends_a_heartbeat_expires() {
+    let mut world = World::with_nodes(1);
+    let (mut leases, before) = (Leases::new(TERMS, &world.cell, 0), world.cell.clone());
+    world.register(node(2));
+    leases.admit(&before, &world.cell, 5000);
+    let lost = [12_000, 16_999, 17_000].map(|at| lost_at(&mut leases, &mut world, at));
+    assert_eq!(lost, [1, 1, 2]);
+}
+
+#[test]
 fn a_leader_that_stalled_starts_the_terms_again() {
     let world = World::with_nodes(2);
     let mut leases = Leases::new(TERMS, &world.cell, 0);
