@@ -1,0 +1,122 @@
+//! `omega delete`: forgets jobs, nodes and quotas.
+
+use std::{fmt, path::PathBuf};
+
+use anyhow::Result;
+use omega_client::{Client, Error};
+use omega_proto::v1::{
+    DeleteJobRequest, DeleteNodeRequest, DeleteQuotaRequest, JobRef, Reason, document::Kind,
+};
+use serde_json::{Value, json};
+
+use super::object::kind_and_name;
+use crate::{
+    context::Context,
+    output::{Json, lines, warn},
+    submission::Files,
+};
+
+/// Stop and forget a job, or remove a lost node or a quota
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  omega delete web
+  omega delete -f jobs.yaml
+  omega delete node node-3
+  omega delete quota research")]
+pub(crate) struct Delete {
+    /// A job's name or @ID, `node NAME`, or `quota NAMESPACE`
+    #[arg(value_name = "OBJECT", required_unless_present = "files", num_args = 1..=2)]
+    object: Vec<String>,
+    /// Delete what this job file, folder or - declares. May be repeated
+    #[arg(short, long = "file", value_name = "FILE", num_args = 1.., conflicts_with = "object")]
+    files: Vec<PathBuf>,
+}
+
+enum Object {
+    Job(JobRef),
+    Node(String),
+    Quota(String),
+}
+
+struct Deleted {
+    kind: &'static str,
+    name: String,
+    revision: u64,
+}
+
+impl Delete {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let objects = self.objects(context)?;
+        let client = context.client()?;
+        let mut deleted = Vec::new();
+        let deleting = async {
+            for object in objects {
+                match object.delete(&client).await {
+                    // A file can then be deleted again after a try that got part of the way.
+                    Err(error) if error.reason() == Reason::NotFound && !self.files.is_empty() => {
+                        warn(error)
+                    }
+                    result => deleted.push(result?),
+                }
+            }
+            Ok(())
+        };
+        let result = deleting.await;
+        if result.is_ok() || !deleted.is_empty() {
+            context.output.show(&deleted, lines(&deleted))?;
+        }
+        result
+    }
+
+    fn objects(&self, context: &Context) -> Result<Vec<Object>> {
+        if self.files.is_empty() {
+            return Ok(vec![match kind_and_name(&self.object, &["job", "node", "quota"])? {
+                ("node", name) => Object::Node(name.into()),
+                ("quota", name) => Object::Quota(name.into()),
+                (_, name) => Object::Job(context.job_ref(name)),
+            }]);
+        }
+        let object = |kind| match kind {
+            Kind::Job(job) => {
+                Object::Job(JobRef { namespace: job.namespace, name: job.name, id: 0 })
+            }
+            Kind::Quota(quota) => Object::Quota(quota.namespace),
+        };
+        let documents = Files::read(&self.files, context)?.documents;
+        Ok(documents.into_iter().filter_map(|document| document.kind).map(object).collect())
+    }
+}
+
+impl Object {
+    async fn delete(self, client: &Client) -> Result<Deleted, Error> {
+        let (kind, name, revision) = match self {
+            Self::Job(job) => {
+                let name = if job.id == 0 { job.name.clone() } else { format!("@{}", job.id) };
+                let request = DeleteJobRequest { job: Some(job), ..Default::default() };
+                ("job", name, client.delete_job(request).await?.revision)
+            }
+            Self::Node(name) => {
+                let request = DeleteNodeRequest { name: name.clone(), ..Default::default() };
+                ("node", name, client.delete_node(request).await?.revision)
+            }
+            Self::Quota(name) => {
+                let request = DeleteQuotaRequest { namespace: name.clone(), ..Default::default() };
+                ("quota", name, client.delete_quota(request).await?.revision)
+            }
+        };
+        Ok(Deleted { kind, name, revision })
+    }
+}
+
+impl fmt::Display for Deleted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{} deleted", self.kind, self.name)
+    }
+}
+
+impl Json for Deleted {
+    fn json(&self) -> Value {
+        json!({"kind": self.kind, "name": self.name, "revision": self.revision})
+    }
+}

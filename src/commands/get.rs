@@ -1,0 +1,186 @@
+//! `omega get`: lists one kind of object.
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use omega_client::Client;
+use omega_jobfile::parse;
+use omega_proto::v1::{
+    Consistency, GetJobRequest, Job, JobFilter, ListJobsRequest, ListMembersRequest,
+    ListNodesRequest, ListQuotasRequest, ListSchedulersRequest, ListTasksRequest, Requirement,
+    Task,
+};
+
+use crate::{
+    context::Context,
+    exit::Exit,
+    output::{Json, Output, Row, grid, word},
+    reads::at_revision,
+    views::{member::Member, node, quota},
+};
+
+/// List jobs, tasks, nodes, schedulers, members or quotas
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  omega get jobs -A -l team=ml
+  omega get tasks --job render
+  omega get node node-1 -o json
+  omega get jobs --at 1200")]
+pub(crate) struct Get {
+    /// What to list. The singular works too
+    kind: Kind,
+    /// List only the one with this name; for tasks, those of this job
+    name: Option<String>,
+    /// List only this job, or its tasks
+    #[arg(long, conflicts_with = "name")]
+    job: Option<String>,
+    /// Show the cell as it was at this revision
+    #[arg(long, value_name = "REVISION")]
+    at: Option<u64>,
+    /// List jobs or tasks of every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["name", "job"])]
+    all_namespaces: bool,
+    /// Select jobs or nodes by label, as in `tier=web,zone in (a,b)`
+    #[arg(short = 'l', long, value_parser = parse::selector, conflicts_with_all = ["name", "job"])]
+    selector: Vec<Selector>,
+}
+
+/// Under its own name, clap would take the list for a repeated flag.
+type Selector = Vec<Requirement>;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+enum Kind {
+    #[value(alias = "job")]
+    Jobs,
+    #[value(alias = "task")]
+    Tasks,
+    #[value(alias = "node")]
+    Nodes,
+    #[value(alias = "scheduler")]
+    Schedulers,
+    #[value(alias = "member")]
+    Members,
+    #[value(alias = "quota")]
+    Quotas,
+}
+
+impl Get {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        self.check()?;
+        let (client, output) = (context.client()?, context.output);
+        let consistency = at_revision(self.at);
+        match self.kind {
+            Kind::Jobs => {
+                let jobs = self.jobs(&client, context, consistency).await?;
+                self.list_namespaced(output, jobs, |job| &job.namespace)
+            }
+            Kind::Tasks => {
+                let tasks = self.tasks(&client, context, consistency).await?;
+                self.list_namespaced(output, tasks, |task| &task.namespace)
+            }
+            Kind::Nodes => {
+                let selector = self.selector.concat();
+                let request = ListNodesRequest { selector, consistency, ..Default::default() };
+                self.list_named(output, client.all_nodes(request).await?, |it, name| {
+                    node::name(it) == name
+                })
+            }
+            Kind::Schedulers => {
+                let all = client.list_schedulers(ListSchedulersRequest { consistency }).await?;
+                self.list_named(output, all.schedulers, |it, name| it.name == name)
+            }
+            Kind::Members => {
+                let all = client.list_members(ListMembersRequest { consistency }).await?;
+                self.list_named(output, Member::all(all), Member::answers_to)
+            }
+            Kind::Quotas => {
+                let mut all = client.list_quotas(ListQuotasRequest { consistency }).await?.quotas;
+                if let Some(namespace) = &context.namespace {
+                    all.retain(|it| quota::spec(it).namespace == *namespace);
+                }
+                self.list_named(output, all, |it, name| quota::spec(it).namespace == name)
+            }
+        }
+    }
+
+    /// A filter that is ignored would pass for one that everything meets.
+    fn check(&self) -> Result<()> {
+        let of_jobs = matches!(self.kind, Kind::Jobs | Kind::Tasks);
+        if self.job.is_some() && !of_jobs {
+            return Err(Exit::Usage.because("--job is only for jobs and tasks; leave it out"));
+        }
+        if !self.selector.is_empty() && !of_jobs && self.kind != Kind::Nodes {
+            return Err(Exit::Usage.because("-l is only for jobs, tasks and nodes; leave it out"));
+        }
+        Ok(())
+    }
+
+    fn one_job(&self) -> Option<&str> {
+        self.job.as_deref().or(self.name.as_deref())
+    }
+
+    fn filter(&self, context: &Context) -> Option<JobFilter> {
+        Some(JobFilter {
+            namespace: context.namespace(),
+            all_namespaces: self.all_namespaces,
+            selector: self.selector.concat(),
+        })
+    }
+
+    async fn jobs(
+        &self,
+        client: &Client,
+        context: &Context,
+        consistency: Option<Consistency>,
+    ) -> Result<Vec<Job>> {
+        if let Some(job) = self.one_job() {
+            let request = GetJobRequest { job: Some(context.job_ref(job)), consistency };
+            return Ok(Vec::from_iter(client.get_job(request).await?.job));
+        }
+        let filter = self.filter(context);
+        Ok(client.all_jobs(ListJobsRequest { filter, consistency, ..Default::default() }).await?)
+    }
+
+    async fn tasks(
+        &self,
+        client: &Client,
+        context: &Context,
+        consistency: Option<Consistency>,
+    ) -> Result<Vec<Task>> {
+        let job = self.one_job().map(|job| context.job_ref(job));
+        let filter = self.filter(context).filter(|_| job.is_none());
+        let request = ListTasksRequest { job, filter, consistency, ..Default::default() };
+        Ok(client.all_tasks(request).await?)
+    }
+
+    fn list_namespaced<T: Json + Row>(
+        &self,
+        output: Output,
+        rows: Vec<T>,
+        namespace: fn(&T) -> &str,
+    ) -> Result<()> {
+        if !self.all_namespaces || rows.is_empty() {
+            return output.list(&word(self.kind), rows);
+        }
+        let headings = ["NAMESPACE"].iter().chain(T::HEADINGS).map(|&it| it.into()).collect();
+        let cells = rows.iter().map(|row| [vec![namespace(row).into()], row.cells()].concat());
+        output.show(&rows, grid(headings, cells))
+    }
+
+    fn list_named<T: Json + Row>(
+        &self,
+        output: Output,
+        mut rows: Vec<T>,
+        has_name: fn(&T, &str) -> bool,
+    ) -> Result<()> {
+        let kind = word(self.kind);
+        if let Some(name) = &self.name {
+            rows.retain(|row| has_name(row, name));
+            if rows.is_empty() {
+                let singular = kind.trim_end_matches('s');
+                bail!("there is no {singular} {name:?}; `omega get {kind}` lists them");
+            }
+        }
+        output.list(&kind, rows)
+    }
+}

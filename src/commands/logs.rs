@@ -1,0 +1,93 @@
+//! `omega logs`: prints what tasks wrote.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::{Context as _, Result, ensure};
+use omega_proto::v1::ReadLogsRequest;
+
+use crate::{
+    context::Context,
+    logs::{self, Layout},
+    output::{Output, counted},
+    reads::read_job,
+};
+
+/// Print what a job's tasks wrote
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  omega logs render/7
+  omega logs web -f --tail 20
+  omega logs wordcount/0 --stage reduce --attempt 1
+
+One task's output comes exactly as it was written. That of several comes in whole lines.")]
+pub(crate) struct Logs {
+    /// A job's name or @ID, alone or with one task's index
+    #[arg(value_name = "JOB[/INDEX]", value_parser = Tasks::parse)]
+    tasks: Tasks,
+    /// Keep printing until the tasks have finished
+    #[arg(short, long)]
+    follow: bool,
+    /// Start this many lines before the end of each task's output
+    #[arg(long, value_name = "LINES")]
+    tail: Option<u32>,
+    /// Only this stage of a MapReduce job: plan, map, reduce or publish
+    #[arg(long)]
+    stage: Option<String>,
+    /// This attempt, from 1 [default: each task's latest]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    attempt: Option<u32>,
+    /// Start each line with its task's name [default: for several tasks, on a terminal]
+    #[arg(long)]
+    prefix: bool,
+}
+
+#[derive(Clone)]
+struct Tasks {
+    job: String,
+    stage: Option<String>,
+    index: Option<u32>,
+}
+
+impl Tasks {
+    /// Also takes `JOB/STAGE/INDEX`, which is how tables name the tasks of a MapReduce job.
+    fn parse(text: &str) -> Result<Self> {
+        let Some((job, task)) = text.split_once('/') else {
+            return Ok(Self { job: text.into(), stage: None, index: None });
+        };
+        let (stage, index) = task.split_once('/').map_or((None, task), |it| (Some(it.0), it.1));
+        let index = index.parse().ok().context("a task's index is a number, as in render/7")?;
+        Ok(Self { job: job.into(), stage: stage.map(Into::into), index: Some(index) })
+    }
+}
+
+impl Logs {
+    pub(super) async fn run(self, context: &Context) -> Result<()> {
+        let client = context.client()?;
+        let job = read_job(&client, context.job_ref(&self.tasks.job)).await?;
+        let request = ReadLogsRequest {
+            job: None,
+            stage: self.tasks.stage.or(self.stage).unwrap_or_default(),
+            index: self.tasks.index,
+            attempt: self.attempt.unwrap_or(0),
+            tail_lines: self.tail,
+            follow: self.follow,
+        };
+        let unreadable = match context.output {
+            Output::Text => {
+                let mut stdout = io::stdout();
+                let suiting = Layout::suiting(&job, &request, stdout.is_terminal());
+                let layout = if self.prefix { Layout::Prefixed } else { suiting };
+                let write = |bytes: &[u8]| stdout.write_all(bytes).and_then(|()| stdout.flush());
+                logs::copy(&client, &job, request, layout, write).await?
+            }
+            Output::Json => {
+                let all = logs::gather(&client, job.id, request).await?;
+                context.output.show(&all, "")?;
+                all.iter().filter(|log| !log.unavailable.is_empty()).count()
+            }
+        };
+        ensure!(unreadable == 0, "{} could not be read", counted(unreadable, "log"));
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! The commands. Each has a file, with its arguments and what it does with them.
+
+mod agent;
+mod apply;
+mod backup;
+mod cancel;
+mod delete;
+mod describe;
+mod events;
+mod explain;
+mod get;
+mod init;
+mod logs;
+mod member;
+mod object;
+mod rerun;
+mod restore;
+mod resume;
+mod run;
+mod scheduler;
+mod server;
+mod token;
+mod validate;
+mod wait;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{context::Context, up};
+
+const GETTING_STARTED: &str = "\
+Getting started:
+  omega up                         Run a whole cell on this machine; then, in another terminal:
+  omega run --wait -- echo hello   Run a command
+  omega apply -f jobs.yaml         Submit the jobs in a file
+  omega get jobs                   See how they are doing
+
+Exit codes: 0 success, 1 failed or refused, 2 bad arguments or file, 3 timed out, 4 no cell.
+Set OMEGA_LOG=info or OMEGA_LOG=debug to see what Omega is doing.";
+
+/// Runs services, batch jobs and MapReduce on a cell of Linux machines
+#[derive(Parser)]
+#[command(name = "omega", version, max_term_width = 100, after_help = GETTING_STARTED)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Up(up::Up),
+    Apply(apply::Apply),
+    Validate(validate::Validate),
+    Run(run::Run),
+    Rerun(rerun::Rerun),
+    Get(get::Get),
+    Describe(describe::Describe),
+    Explain(explain::Explain),
+    Wait(wait::Wait),
+    Logs(logs::Logs),
+    Cancel(cancel::Cancel),
+    Delete(delete::Delete),
+    Events(events::Events),
+    Init(init::Init),
+    Server(server::Server),
+    Agent(agent::Agent),
+    Scheduler(scheduler::Scheduler),
+    #[command(subcommand)]
+    Token(token::Token),
+    #[command(subcommand)]
+    Member(member::Member),
+    Backup(backup::Backup),
+    Restore(restore::Restore),
+    Resume(resume::Resume),
+}
+
+impl Arguments {
+    pub(crate) async fn run(self) -> Result<()> {
+        let context = &self.context;
+        match self.command {
+            Command::Up(command) => command.run(context).await,
+            Command::Apply(command) => command.run(context).await,
+            Command::Validate(command) => command.run(context),
+            Command::Run(command) => command.run(context).await,
+            Command::Rerun(command) => command.run(context).await,
+            Command::Get(command) => command.run(context).await,
+            Command::Describe(command) => command.run(context).await,
+            Command::Explain(command) => command.run(context).await,
+            Command::Wait(command) => command.run(context).await,
+            Command::Logs(command) => command.run(context).await,
+            Command::Cancel(command) => command.run(context).await,
+            Command::Delete(command) => command.run(context).await,
+            Command::Events(command) => command.run(context).await,
+            Command::Init(command) => command.run(context),
+            Command::Server(command) => command.run().await,
+            Command::Agent(command) => command.run(context).await,
+            Command::Scheduler(command) => command.run(context).await,
+            Command::Token(command) => command.run(context).await,
+            Command::Member(command) => command.run(context).await,
+            Command::Backup(command) => command.run(context).await,
+            Command::Restore(command) => command.run(context),
+            Command::Resume(command) => command.run(context).await,
+        }
+    }
+}
+
+#[test]
+fn the_arguments_are_consistent() {
+    <Arguments as clap::CommandFactory>::command().debug_assert();
+}

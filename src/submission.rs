@@ -1,0 +1,76 @@
+//! Sends documents to the cell, and restates its refusals in the user's terms.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use omega_client::{Client, Error};
+use omega_jobfile::{Declarations, Source};
+use omega_proto::v1::{ApplyRequest, Document, JobSpec, document::Kind};
+
+use crate::{context::Context, exit::Exit, output::warn, views::applied::Applied};
+
+/// What some job files declare.
+pub(crate) struct Files {
+    pub(crate) declarations: Declarations,
+    /// The documents, with `--namespace` filled in.
+    pub(crate) documents: Vec<Document>,
+}
+
+impl Files {
+    pub(crate) fn read(paths: &[PathBuf], context: &Context) -> Result<Self> {
+        let declarations = omega_jobfile::read(paths.iter().map(Source::argument))?;
+        let mut documents = declarations.documents();
+        for (document, declaration) in documents.iter_mut().zip(&declarations) {
+            let (Some(Kind::Job(job)), Some(namespace)) = (&mut document.kind, &context.namespace)
+            else {
+                continue;
+            };
+            if !job.namespace.is_empty() && job.namespace != *namespace {
+                return Err(Exit::Usage.because(format_args!(
+                    "{}: {} is in namespace {}, not {namespace}; leave out --namespace",
+                    declaration.location, job.name, job.namespace
+                )));
+            }
+            job.namespace.clone_from(namespace);
+        }
+        Ok(Self { declarations, documents })
+    }
+
+    pub(crate) async fn apply(&self, client: &Client, dry_run: bool) -> Result<Vec<Applied>> {
+        if self.documents.is_empty() {
+            return Ok(Vec::new());
+        }
+        let documents = self.documents.clone();
+        let request = ApplyRequest { documents, dry_run, ..Default::default() };
+        submit(client, request).await.map_err(|error| match &error {
+            Error::Refused(refusal) => {
+                Exit::of_call(&error).because(self.declarations.explain(refusal.clone()))
+            }
+            _ => error.into(),
+        })
+    }
+}
+
+/// Starts a new run of a job that comes from no file.
+pub(crate) async fn start_run(client: &Client, job: JobSpec) -> Result<Applied> {
+    let documents = vec![Document { kind: Some(Kind::Job(job)), if_revision: None }];
+    let request = ApplyRequest { documents, new_run: true, ..Default::default() };
+    let mut applied = submit(client, request).await.map_err(|mut error| {
+        if let Error::Refused(refusal) = &mut error {
+            refusal.field = refusal.field.trim_start_matches("documents[0].job.").into();
+        }
+        error
+    })?;
+    applied.pop().ok_or_else(|| Exit::Failed.because("the cell did not say what became of the job"))
+}
+
+async fn submit(client: &Client, request: ApplyRequest) -> Result<Vec<Applied>, Error> {
+    let dry_run = request.dry_run;
+    let all = Applied::all(client.apply(request).await?, dry_run);
+    for applied in &all {
+        for warning in &applied.result.warnings {
+            warn(format_args!("{}: {warning}", applied.title()));
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,132 @@
+//! A job and the progress of its stages.
+
+use omega_proto::v1::{Job, JobSpec, JobType, StageProgress, State};
+use serde_json::{Value, json};
+
+use super::given;
+use crate::output::{Json, Row, elapsed, word};
+
+/// How messages name a job: `job/web`, or beyond the default namespace `job/web in research`.
+pub(crate) fn title(namespace: &str, name: &str) -> String {
+    match namespace {
+        "" | "default" => format!("job/{name}"),
+        _ => format!("job/{name} in {namespace}"),
+    }
+}
+
+/// What several commands ask of a job.
+pub(crate) trait JobView {
+    fn title(&self) -> String;
+    /// Unknown for a run that has been cleaned up.
+    fn kind(&self) -> Option<JobType>;
+    fn has_ended(&self) -> bool;
+    /// Whether it has ended, or is a service that is rolled out and healthy.
+    fn is_settled(&self) -> bool;
+    /// How many tasks of the open stage are done or ready, and how many it has.
+    fn fraction(&self) -> (u32, u32);
+    /// That in words: `3/3 ready`, `120/500 done`, `map 4/12`.
+    fn progress(&self) -> String;
+}
+
+impl JobView for Job {
+    fn title(&self) -> String {
+        title(&self.namespace, &self.name)
+    }
+
+    fn kind(&self) -> Option<JobType> {
+        self.spec.as_ref().map(JobSpec::r#type)
+    }
+
+    fn has_ended(&self) -> bool {
+        matches!(self.state(), State::Succeeded | State::Failed | State::Cancelled)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.has_ended() || self.healthy
+    }
+
+    fn fraction(&self) -> (u32, u32) {
+        match (self.stages.last(), self.kind()) {
+            (None, _) => (0, self.spec.as_ref().map_or(0, JobSpec::tasks)),
+            (Some(stage), Some(JobType::Service | JobType::System)) => (stage.ready, stage.tasks),
+            (Some(stage), _) => (stage.succeeded, stage.tasks),
+        }
+    }
+
+    fn progress(&self) -> String {
+        let (done, tasks) = self.fraction();
+        match (self.kind(), self.stages.last()) {
+            (Some(JobType::Service | JobType::System), _) => format!("{done}/{tasks} ready"),
+            (Some(JobType::Mapreduce), Some(stage)) => format!("{done}/{tasks} {}", stage.name),
+            (Some(JobType::Mapreduce) | None, _) => String::new(),
+            _ => format!("{done}/{tasks} done"),
+        }
+    }
+}
+
+impl Json for Job {
+    fn json(&self) -> Value {
+        let spec = self.spec.as_ref();
+        json!({
+            "name": self.name,
+            "id": self.id,
+            "namespace": self.namespace,
+            "type": self.kind().map(word),
+            "state": word(self.state()),
+            "reason": self.reason,
+            "healthy": self.healthy,
+            "priority": spec.map(JobSpec::priority),
+            "scheduler": spec.map(|spec| &spec.scheduler),
+            "labels": spec.map(|spec| &spec.labels),
+            "stages": self.stages.json(),
+            "spec_version": self.spec_version,
+            "revision": self.revision,
+            "submitted_at_ms": given(&self.submitted_at_ms),
+            "started_at_ms": given(&self.started_at_ms),
+            "ended_at_ms": given(&self.ended_at_ms),
+        })
+    }
+}
+
+impl Row for Job {
+    const HEADINGS: &[&str] = &["NAME", "ID", "TYPE", "STATE", "AGE", "TASKS", "REASON"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.name.clone(),
+            self.id.to_string(),
+            self.kind().map(word).unwrap_or_default(),
+            word(self.state()),
+            elapsed(self.submitted_at_ms, 0),
+            self.progress(),
+            self.reason.clone(),
+        ]
+    }
+}
+
+impl Json for StageProgress {
+    fn json(&self) -> Value {
+        json!({
+            "name": self.name,
+            "tasks": self.tasks,
+            "pending": self.pending,
+            "running": self.running,
+            "succeeded": self.succeeded,
+            "failed": self.failed,
+            "cancelled": self.cancelled,
+            "ready": self.ready,
+            "unplaced": self.unplaced,
+        })
+    }
+}
+
+impl Row for StageProgress {
+    const HEADINGS: &[&str] =
+        &["STAGE", "TASKS", "PENDING", "RUNNING", "SUCCEEDED", "FAILED", "CANCELLED"];
+
+    fn cells(&self) -> Vec<String> {
+        let counts =
+            [self.tasks, self.pending, self.running, self.succeeded, self.failed, self.cancelled];
+        [self.name.clone()].into_iter().chain(counts.map(|count| count.to_string())).collect()
+    }
+}

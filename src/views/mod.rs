@@ -1,0 +1,26 @@
+//! How each object of the API looks, in a table and in JSON. Scripts rely on the JSON keys.
+
+pub(crate) mod applied;
+mod event;
+pub(crate) mod explanation;
+pub(crate) mod job;
+pub(crate) mod layout;
+pub(crate) mod log;
+pub(crate) mod member;
+pub(crate) mod node;
+pub(crate) mod quota;
+pub(crate) mod resources;
+mod scheduler;
+pub(crate) mod spec;
+pub(crate) mod task;
+mod token;
+
+/// The API's 0 and empty text mean "none", which JSON spells as `null`.
+fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {
+    (*value != T::default()).then_some(value)
+}
+
+/// A value as a table's cell, which is empty for the API's "none".
+fn cell<T: Default + PartialEq + ToString>(value: &T) -> String {
+    given(value).map(T::to_string).unwrap_or_default()
+}
