@@ -188,6 +188,7 @@ impl TestCell {
     #[track_caller]
     pub fn settle(&mut self) {
         let all: Vec<_> = (0..self.instances.len()).map(Instance).collect();
+        let mut answers = Vec::new();
         for _ in 0..MAX_ROUNDS {
             all.iter().for_each(|&instance| _ = self.plan(instance));
             let is_busy = |it: &Running| {
@@ -197,9 +198,10 @@ impl TestCell {
             if !self.instances.iter().any(is_busy) {
                 return accepted(invariants::check(&self.cell));
             }
-            all.iter().for_each(|&instance| _ = self.commit(instance));
+            answers = all.iter().flat_map(|&instance| self.commit(instance).results).collect();
         }
-        panic!("the schedulers are still busy after {MAX_ROUNDS} rounds (seed {})", self.seed);
+        let seed = self.seed;
+        panic!("still busy after {MAX_ROUNDS} rounds with seed {seed}; the last was {answers:?}");
     }
 }
 

@@ -19,6 +19,9 @@ pub(super) struct Commit {
     pub(super) response: Option<CommitResponse>,
     /// The priority below which jobs wait until this has been seen.
     floor: u32,
+    /// Its lowest priority. Jobs above it wait too: they might choose one of its tasks as a victim,
+    /// and nobody knows yet where that will land.
+    ceiling: u32,
 }
 
 impl Commits {
@@ -26,8 +29,13 @@ impl Commits {
         self.0.is_empty()
     }
 
-    pub(super) fn push(&mut self, transactions: Vec<Transaction>, floor: u32) {
-        self.0.push_back(Commit { transactions, response: None, floor });
+    pub(super) fn push(&mut self, cell: &Cell, transactions: Vec<Transaction>, floor: u32) {
+        let lowest_priority = |transaction: &Transaction| {
+            let lowered = transaction.claims.iter().filter_map(|claim| claim.priority).min();
+            lowered.or(cell.job(JobId(transaction.job_id)).map(|job| job.spec().priority()))
+        };
+        let ceiling = transactions.iter().filter_map(lowest_priority).min().unwrap_or(u32::MAX);
+        self.0.push_back(Commit { transactions, response: None, floor, ceiling });
     }
 
     pub(super) fn answer(&mut self, response: &CommitResponse) {
@@ -50,6 +58,10 @@ impl Commits {
 
     pub(super) fn floor(&self) -> u32 {
         self.0.iter().map(|commit| commit.floor).max().unwrap_or(0)
+    }
+
+    pub(super) fn ceiling(&self) -> u32 {
+        self.0.iter().map(|commit| commit.ceiling).min().unwrap_or(u32::MAX)
     }
 
     /// A snapshot with those of the claims made on it that it does not have and that still fit.

@@ -86,24 +86,23 @@ impl Planner {
             return None;
         }
         session.wake_at_ms = session.queue.next_timer_ms();
-        let floor = session.commits.floor();
-        if !session.commits.is_empty() && !session.queue.has_work(floor) {
+        if !session.commits.is_empty() && !session.has_work() {
             return None;
         }
 
         let old = self.draft.cell().clone();
         let is_current = std::mem::replace(&mut session.draft_is_current, true);
         let snapshot = if is_current { old.clone() } else { session.commits.replay_on(cell) };
-        self.draft.begin(snapshot, floor);
+        self.draft.begin(snapshot, session.commits.floor());
         session.queue.notice(&old, &mut self.draft);
-        let Outcome { transactions, floor: new_floor, turns, .. } = self.run_round(floor, now_ms);
+        let Outcome { transactions, floor, turns, .. } = self.run_round(now_ms);
 
         let session = &mut self.session;
         if !transactions.is_empty() {
-            session.commits.push(transactions.clone(), new_floor);
+            session.commits.push(cell, transactions.clone(), floor);
         }
         let goes_on = !turns.is_empty() || now_ms < self.rest_until_ms;
-        session.wake_at_ms = if goes_on && session.queue.has_work(session.commits.floor()) {
+        session.wake_at_ms = if goes_on && session.has_work() {
             Some(now_ms.max(self.rest_until_ms))
         } else {
             session.queue.next_timer_ms()
@@ -143,9 +142,9 @@ impl Planner {
     pub(crate) fn rehearse(mut self, mut cell: Cell, jobs: &[JobId], most_claims: usize) -> Cell {
         jobs.iter().filter_map(|&id| cell.job(id)).for_each(|job| self.session.queue.want(job));
         let mut claims = 0;
-        while claims < most_claims && self.session.queue.has_work(0) {
+        while claims < most_claims && self.session.has_work() {
             self.draft.begin(cell.clone(), 0);
-            let outcome = self.run_round(0, cell.time_ms());
+            let outcome = self.run_round(cell.time_ms());
             cell = self.draft.cell().clone();
             for transaction in outcome.transactions {
                 let id = JobId(transaction.job_id);
@@ -158,8 +157,8 @@ impl Planner {
     }
 
     /// Calls the scheduler on the draft that has begun, and files the jobs that got no claims.
-    fn run_round(&mut self, floor: u32, now_ms: u64) -> Outcome {
-        if !self.session.queue.has_work(floor) {
+    fn run_round(&mut self, now_ms: u64) -> Outcome {
+        if !self.session.has_work() {
             return Outcome::default();
         }
         let snapshot = self.draft.cell().clone();
@@ -218,6 +217,12 @@ impl Planner {
 }
 
 impl Session {
+    /// Whether a job is worth a look, and need not wait for a commit.
+    fn has_work(&self) -> bool {
+        let allowed = self.commits.floor()..=self.commits.ceiling();
+        self.queue.next_priority().is_some_and(|priority| allowed.contains(&priority))
+    }
+
     /// Brings the queue up to a new snapshot of the mirror.
     fn follow(&mut self, cell: &Cell, share: Share, now_ms: u64) {
         let old = std::mem::replace(&mut self.mirror, cell.clone());

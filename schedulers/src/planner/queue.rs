@@ -122,9 +122,9 @@ impl Queue {
         self.parking.stir(&news, room, cell);
     }
 
-    /// Whether a job of this priority or above may be worth a look.
-    pub(super) fn has_work(&self, lowest_priority: u32) -> bool {
-        self.first(lowest_priority).is_some()
+    /// The priority of the first job that may be worth a look.
+    pub(super) fn next_priority(&self) -> Option<u32> {
+        self.first(0).map(|(Reverse(priority), _)| priority)
     }
 
     /// Hands out the next job, which is busy from then on.
