@@ -34,7 +34,7 @@ const KEPT_DIGESTS: usize = 16;
 
 enum Work {
     Apply(Vec<(Entry, Option<Write>)>),
-    Install(State),
+    Install(Box<State>),
 }
 
 /// Dropping it tells the threads to end.
@@ -190,7 +190,7 @@ impl Raft {
             Effect::Send(message) => self.outbox.send(message),
             Effect::SendSnapshot(message, state) => self.outbox.send_snapshot(message, state),
             Effect::Apply(entries) => _ = self.work.send(Work::Apply(entries)),
-            Effect::Install(state) => _ = self.work.send(Work::Install(state)),
+            Effect::Install(state) => _ = self.work.send(Work::Install(state.into())),
             Effect::Refuse(write, error) => _ = write.answer.send(Err(error)),
             Effect::Read(answer, index) => _ = answer.send(index),
             Effect::Standing(standing) => _ = self.standing.send_replace(standing),
@@ -213,7 +213,7 @@ impl Applier {
         while let Ok(first) = work.recv() {
             for work in [first].into_iter().chain(work.try_iter().take(work.len())) {
                 match work {
-                    Work::Install(state) => self.machine.install(state)?,
+                    Work::Install(state) => self.machine.install(*state)?,
                     Work::Apply(entries) => {
                         for (entry, write) in entries {
                             answers.extend(write.zip(self.machine.apply(&entry)?));
