@@ -29,6 +29,7 @@ impl Victims {
         if fit.check(cell, node).is_ok() {
             return Some(Self::default());
         }
+        Fit::check_empty(spec, node).ok()?;
         let suffice = |groups: &[&Group]| {
             let attempts: Vec<_> = groups.iter().flat_map(|it| &it.attempts).copied().collect();
             fit.check_without(cell, node, &attempts).is_ok()

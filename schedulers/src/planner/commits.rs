@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use omega_cell::{Cell, JobId, Revision, Trial};
-use omega_proto::v1::{CommitResponse, Transaction};
+use omega_proto::v1::{CommitMode, CommitResponse, Transaction};
 
 use crate::{
     Settings,
@@ -64,14 +64,19 @@ impl Commits {
         self.0.iter().map(|commit| commit.ceiling).min().unwrap_or(u32::MAX)
     }
 
-    /// A snapshot with those of the claims made on it that it does not have and that still fit.
+    /// A snapshot as the store would leave it after the claims that it does not have yet.
     pub(super) fn replay_on(&self, cell: &Cell) -> Cell {
         let mut trial = Trial::new(cell.clone());
         for transaction in self.0.iter().flat_map(|commit| &commit.transactions) {
             let job = JobId(transaction.job_id);
+            let is_atomic = transaction.commit_mode() == CommitMode::Atomic
+                || cell.job(job).is_some_and(|job| job.spec().is_gang());
+            let before = is_atomic.then(|| trial.clone());
             let claims = transaction.claims.iter();
-            for claim in claims.filter(|it| cell.in_demand(job.task(it.stage, it.index))) {
-                _ = trial.claim(job, claim);
+            let unseen = claims.filter(|it| cell.in_demand(job.task(it.stage, it.index)));
+            let refused = unseen.filter(|claim| trial.claim(job, claim).is_err()).count();
+            if let Some(before) = before.filter(|_| refused > 0) {
+                trial = before;
             }
         }
         trial.cell().clone()

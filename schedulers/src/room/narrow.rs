@@ -15,12 +15,13 @@ pub(super) fn narrow<'a>(
     with_room: impl Iterator<Item = NodeId> + 'a,
     first: NodeId,
 ) -> impl Iterator<Item = NodeId> {
-    let mut lists: Vec<Nodes> = vec![Box::new(with_room)];
+    let mut lists: Vec<Nodes> = Vec::new();
     for rule in spec.placement().selector.iter().filter(|it| it.operator() == Operator::In) {
         lists.push(Box::new(selected(cell, rule, first).map(Node::id)));
     }
     let others = spec.placement().near.iter().filter(|it| !it.soft && it.job != spec.name());
     lists.extend(others.map(|rule| near(cell, spec, rule)));
+    lists.push(Box::new(with_room));
     (0..lists.len()).cycle().map_while(move |turn| lists[turn].next())
 }
 

@@ -44,6 +44,33 @@ fn it_plans_one_commit_ahead_and_counts_the_claims_in_flight() {
 }
 
 #[test]
+fn a_task_in_flight_is_not_chosen_as_a_victim_until_it_has_landed() {
+    let mut cell = TestCell::new();
+    cell.add_nodes(1, NODE, "");
+    let batch = cell.start_built_in("batch");
+    cell.submit("spare", "priority: best-effort, resources: {cpu: 4}");
+    cell.plan(batch);
+    cell.submit("work", "");
+    assert_eq!(sizes(&cell.plan(batch)), []);
+    cell.commit(batch);
+    assert_eq!(cell.plan(batch)[0].claims[0].victims.len(), 1);
+}
+
+#[test]
+fn a_gang_in_flight_that_is_bound_to_lose_holds_no_room() {
+    let mut cell = TestCell::new();
+    cell.add_nodes(1, NODE, "");
+    let (batch, service) = (cell.start_built_in("batch"), cell.start_built_in("service"));
+    cell.submit("gang", "gang: true, tasks: 4, resources: {cpu: 1}");
+    cell.plan(batch);
+    cell.submit("web", "type: service, resources: {cpu: 1}");
+    cell.plan(service);
+    cell.commit(service);
+    cell.submit("array", "tasks: 3, resources: {cpu: 1}");
+    assert_eq!(sizes(&cell.plan(batch)), [(3, 3)]);
+}
+
+#[test]
 fn in_strict_mode_it_waits_for_each_commit() {
     let mut cell = TestCell::new();
     cell.add_nodes(1, NODE, "");
