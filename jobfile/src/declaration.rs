@@ -26,7 +26,10 @@ pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Declarations, E
             }
         }
     }
-    spec::check_together(&declarations.documents()).map_err(|error| declarations.explain(error))?;
+    if !declarations.is_empty() {
+        let documents = declarations.documents();
+        spec::check_together(&documents).map_err(|error| declarations.explain(error))?;
+    }
     Ok(declarations)
 }
 
