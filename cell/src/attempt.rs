@@ -139,6 +139,10 @@ pub struct Setback {
     pub failures: u32,
     /// Those among them since an attempt last ran for a minute.
     pub recent_failures: u32,
+    /// The node of the latest attempt, if the fault may be that node's.
+    pub suspect_node: Option<NodeId>,
+    /// The node that an earlier failure was put down to.
+    pub blamed_node: Option<NodeId>,
 }
 
 impl Setback {
@@ -156,6 +160,8 @@ impl From<&v1::Setback> for Setback {
             ended_at_ms: record.ended_at_ms,
             failures: record.failures,
             recent_failures: record.recent_failures,
+            suspect_node: Some(NodeId(record.suspect_node_id)).filter(|node| node.0 > 0),
+            blamed_node: Some(NodeId(record.blamed_node_id)).filter(|node| node.0 > 0),
         }
     }
 }
@@ -168,6 +174,8 @@ impl From<&Setback> for v1::Setback {
             ended_at_ms: setback.ended_at_ms,
             failures: setback.failures,
             recent_failures: setback.recent_failures,
+            suspect_node_id: setback.suspect_node.unwrap_or_default().0,
+            blamed_node_id: setback.blamed_node.unwrap_or_default().0,
         }
     }
 }

@@ -31,6 +31,7 @@ pub fn explain(cell: &Cell, job: &Job) -> Explanation {
         nodes,
         fits_empty_cell: fits_empty_cell(cell, job.spec()),
         scheduler_reason: String::new(),
+        expected_start_ms: cell.reservation(job.id()).map(|reservation| reservation.start_ms),
     }
 }
 
@@ -64,6 +65,10 @@ impl Cell {
             (Obstacle::None, "the job has ended".into())
         } else if self.info.paused {
             (Obstacle::Paused, "the cell is paused after a restore".into())
+        } else if job.status.held {
+            (Obstacle::Held, "held by a user".into())
+        } else if let Some(schedule) = &spec.declared().schedule {
+            (Obstacle::None, format!("starts a run at {} in {}", schedule.cron, schedule.time_zone))
         } else if !job.status.waiting_for.is_empty() {
             let name = |&id| {
                 self.job(JobId(id)).map_or_else(|| format!("job {id}"), |job| job.name().into())

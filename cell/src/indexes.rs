@@ -23,6 +23,8 @@ pub(crate) struct Indexes {
     pub(crate) usage: OrdMap<(Arc<str>, Band), Usage>,
     /// The jobs with demand, by scheduler.
     pub(crate) wanting: OrdSet<(Arc<str>, JobId)>,
+    /// The number of tasks that room is reserved for.
+    pub(crate) reserved: OrdMap<(NodeId, JobId), u32>,
     /// A dependency, and a job that waits for it.
     pub(crate) dependents: OrdSet<(JobId, JobId)>,
     pub(crate) system_jobs: OrdSet<JobId>,
@@ -73,7 +75,7 @@ impl Indexes {
         } else if job.spec.is_system() {
             mark(&mut self.system_jobs, job.id(), sign);
         }
-        if job.counts.iter().any(|counts| counts.demand > 0) {
+        if job.wants_room() {
             self.demand(job, sign);
         }
     }

@@ -30,6 +30,7 @@ pub fn check(cell: &Cell) -> Result<(), Violation> {
     facts.check_nodes(cell)?;
     facts.check_ports()?;
     facts.check_placement()?;
+    facts.check_reservations()?;
     facts.check_quotas()
 }
 
@@ -44,6 +45,9 @@ struct Facts<'a> {
     jobs: BTreeMap<u64, (&'a v1::JobStatus, &'a JobSpec)>,
     latest_runs: BTreeMap<(&'a str, &'a str), u64>,
     quotas: Vec<&'a v1::Quota>,
+    reservations: Vec<&'a v1::Reservation>,
+    /// Attempts that race the one before them, of which each task has at most one.
+    backups: BTreeMap<(u64, u32), u32>,
     /// By job and stage.
     spans: BTreeMap<(u64, u32), Vec<Span>>,
     live: Vec<Live<'a>>,
@@ -97,6 +101,7 @@ impl<'a> Facts<'a> {
             match record {
                 Kind::Node(node) => _ = facts.nodes.insert(node.id, node),
                 Kind::Quota(quota) => facts.quotas.push(quota),
+                Kind::Reservation(reservation) => facts.reservations.push(reservation),
                 Kind::Spec(it) => {
                     specs.extend(it.spec.as_ref().map(|spec| ((it.job_id, it.version), spec)))
                 }
@@ -152,22 +157,79 @@ impl<'a> Facts<'a> {
                             node,
                             node_unchanged: status.epoch < attempt.placed_revision,
                         });
-                        facts.spans.entry((id.job_id, id.stage)).or_default().push((
-                            id.index,
-                            id.index + 1,
-                            "live",
-                        ));
+                        facts.add_latest_live();
                     }
                 }
                 Kind::Cell(_)
                 | Kind::Member(_)
                 | Kind::Scheduler(_)
                 | Kind::NodeStamps(_)
+                | Kind::NodeFailures(_)
                 | Kind::Setback(_) => {}
             }
         }
         facts.spans.values_mut().for_each(|spans| spans.sort_unstable());
         Ok(facts)
+    }
+
+    /// Only MapReduce lets two attempts of a task overlap, and then on two nodes.
+    fn add_latest_live(&mut self) {
+        let same_task = |a: &Live, b: &Live| {
+            (a.id.job_id, a.id.stage, a.id.index) == (b.id.job_id, b.id.stage, b.id.index)
+        };
+        let Some((new, earlier)) = self.live.split_last() else { return };
+        let rivals: Vec<_> =
+            earlier.iter().rev().take_while(|other| same_task(other, new)).collect();
+        let (id, stage) = (new.id, (new.id.job_id, new.id.stage));
+        match rivals[..] {
+            [rival]
+                if new.spec.mapreduce.is_some() && rival.attempt.node_id != new.attempt.node_id =>
+            {
+                *self.backups.entry(stage).or_default() += 1;
+            }
+            _ => self.spans.entry(stage).or_default().push((id.index, id.index + 1, "live")),
+        }
+    }
+
+    /// Reservations are for waiting jobs and ready nodes, and never overlap.
+    fn check_reservations(&self) -> Result<(), Violation> {
+        let mut reserved = BTreeMap::<u32, Totals>::new();
+        for reservation in &self.reservations {
+            let id = reservation.job_id;
+            let waits = |job: &v1::JobStatus| {
+                matches!(job.state(), State::Pending | State::Running) && !job.held
+            };
+            let spec = self.jobs.get(&id).filter(|(job, _)| waits(job)).map(|(_, spec)| spec);
+            let spec = spec.ok_or_else(|| {
+                Violation(format!("job {id} has a reservation, but does not wait"))
+            })?;
+            for room in &reservation.rooms {
+                for (name, amount) in
+                    amounts(spec.task.as_ref().and_then(|task| task.resources.as_ref()))
+                {
+                    *reserved.entry(room.node_id).or_default().entry(name).or_default() +=
+                        amount * u64::from(room.tasks);
+                }
+            }
+        }
+        for (id, totals) in reserved {
+            let node = self
+                .nodes
+                .get(&id)
+                .filter(|node| node.state() == NodeState::Ready)
+                .and_then(|node| node.spec.as_ref());
+            let node =
+                node.ok_or_else(|| Violation(format!("node {id} is reserved, but not ready")))?;
+            let capacity: Totals = amounts(node.capacity.as_ref()).collect();
+            for (resource, amount) in totals {
+                ensure!(
+                    amount <= capacity.get(resource).copied().unwrap_or(0),
+                    "reservations of {resource} overlap on {}",
+                    node.name
+                );
+            }
+        }
+        Ok(())
     }
 
     fn live_by<K: Ord>(&self, key: impl Fn(&Live<'a>) -> K) -> BTreeMap<K, Vec<&Live<'a>>> {
@@ -199,7 +261,8 @@ impl<'a> Facts<'a> {
             let count = |what| {
                 spans.iter().filter(|span| span.2 == what).map(|span| span.1 - span.0).sum::<u32>()
             };
-            let counted = ["demand", "live", "succeeded", "failed"].map(count);
+            let mut counted = ["demand", "live", "succeeded", "failed"].map(count);
+            counted[1] += self.backups.get(&(id, stage)).unwrap_or(&0);
             let kept = cell.job(JobId(id)).map(|job| job.counts_of(stage)).unwrap_or_default();
             ensure!(
                 counted == [kept.demand, kept.live, kept.succeeded, kept.failed],

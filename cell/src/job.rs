@@ -23,7 +23,7 @@ pub struct Job {
 pub struct Counts {
     /// Ready to be placed.
     pub demand: u32,
-    /// With an attempt that holds room: placed, running or ready.
+    /// Attempts that hold room: placed, running or ready. A task with a backup has two.
     pub live: u32,
     /// Of the live ones, those above the lowest priority.
     pub regular: u32,
@@ -97,12 +97,33 @@ impl Job {
         self.open_stage().map_or(0, |(_, stage)| stage.tasks.saturating_sub(succeeded + failed))
     }
 
-    /// How many more tasks its `parallelism` and `workers` let it start at a priority.
+    /// How many more tasks its `parallelism` and `workers` let it start at a priority. None, if it is held.
     pub fn headroom(&self, priority: u32) -> u32 {
+        if self.status.held {
+            return 0;
+        }
         let (spec, counts) = (self.spec.declared(), self.counts());
         let left = |cap: u32, used| if cap == 0 { u32::MAX } else { cap.saturating_sub(used) };
         let workers = spec.mapreduce.as_ref().filter(|_| priority > 0).map_or(0, |job| job.workers);
         left(spec.parallelism, counts.live).min(left(workers, counts.regular))
+    }
+
+    /// Whether it has demand and is not held.
+    pub fn wants_room(&self) -> bool {
+        !self.status.held && self.counts.iter().any(|counts| counts.demand > 0)
+    }
+
+    /// Whether it is a MapReduce job that has come to rest with shuffle data left behind.
+    pub fn needs_sweeping(&self) -> bool {
+        // A plan that fails has written nothing.
+        let wrote = self.status.stages.len() > 1
+            || (self.state() == State::Cancelled && self.status.started_at_ms > 0);
+        let ended_badly = matches!(self.state(), State::Failed | State::Cancelled);
+        self.spec.declared().mapreduce.is_some()
+            && ended_badly
+            && wrote
+            && !self.status.swept
+            && !self.occupies_nodes()
     }
 
     /// Whether any of its attempts holds room or is still stopping.

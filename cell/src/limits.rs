@@ -87,3 +87,9 @@ pub const KEPT_SPEC_VERSIONS: u32 = 10;
 
 /// Names whose run has been cleaned up, and which are still recognised as unchanged.
 pub const MAX_CLEANED_UP_NAMES: usize = 100_000;
+
+/// How long a reservation may last beyond its start. A scheduler that still wants it asks again.
+pub const MAX_RESERVATION_MS: u64 = 3600 * 1000;
+
+/// An attempt that fails within this time of its start may have failed by its node's fault.
+pub const QUICK_FAILURE_MS: u64 = 2000;

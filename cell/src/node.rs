@@ -15,6 +15,7 @@ pub struct Node {
     pub(crate) declared: Arc<Declared>,
     pub(crate) used: Usage,
     pub(crate) stamps: Stamps,
+    pub(crate) failures: Option<v1::NodeFailures>,
 }
 
 /// The part of a node that placements do not change.
@@ -70,9 +71,19 @@ impl Node {
         self.declared.status.state()
     }
 
-    /// Whether it takes tasks.
+    /// Whether its agent holds a lease.
     pub fn is_ready(&self) -> bool {
         self.state() == v1::NodeState::Ready
+    }
+
+    /// Why it is out of service, if it is.
+    pub fn cordon(&self) -> Option<&v1::Cordon> {
+        self.declared.status.cordon.as_ref()
+    }
+
+    /// The attempts that have failed at once on it since one last did well, if any have.
+    pub fn failures(&self) -> Option<&v1::NodeFailures> {
+        self.failures.as_ref()
     }
 
     /// The revision at which its agent last registered.

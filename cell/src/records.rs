@@ -23,9 +23,11 @@ pub(crate) enum Key {
     Quota(Arc<str>),
     Node(NodeId),
     NodeStamps(NodeId),
+    NodeFailures(NodeId),
     Spec(JobId, u32),
     Job(JobId),
     JobName(Arc<str>),
+    Reservation(JobId),
     Range(Set, u32),
     Setback(TaskId),
     Attempt(AttemptId),
@@ -59,6 +61,8 @@ impl Key {
             }
             Is::Node(node) => Self::Node(NodeId(node.id)),
             Is::NodeStamps(stamps) => Self::NodeStamps(NodeId(stamps.node_id)),
+            Is::NodeFailures(failures) => Self::NodeFailures(NodeId(failures.node_id)),
+            Is::Reservation(reservation) => Self::Reservation(JobId(reservation.job_id)),
             Is::Spec(spec) => Self::Spec(JobId(spec.job_id), spec.version),
             Is::Job(job) => Self::Job(JobId(job.id)),
             Is::JobName(name) => Self::JobName(full_name(&name.namespace, &name.name).into()),
@@ -111,10 +115,15 @@ impl Cell {
             .chain(self.members.keys().map(|&id| Key::Member(id)))
             .chain(self.schedulers.keys().cloned().map(Key::Scheduler))
             .chain(self.quotas.keys().cloned().map(Key::Quota))
-            .chain(self.nodes.keys().flat_map(|&id| [Key::Node(id), Key::NodeStamps(id)]))
+            .chain(
+                self.nodes
+                    .keys()
+                    .flat_map(|&id| [Key::Node(id), Key::NodeStamps(id), Key::NodeFailures(id)]),
+            )
             .chain(self.specs.keys().map(|&(job, version)| Key::Spec(job, version)))
             .chain(self.jobs.keys().map(|&id| Key::Job(id)))
             .chain(self.names.keys().cloned().map(Key::JobName))
+            .chain(self.reservations.keys().map(|&job| Key::Reservation(job)))
             .chain(self.ranges.0.keys().map(|&(set, end)| Key::Range(set, end)))
             .chain(self.setbacks.keys().map(|&task| Key::Setback(task)));
         let attempts = self
@@ -131,6 +140,8 @@ impl Cell {
             Key::Scheduler(name) => Is::Scheduler(self.scheduler(name)?.clone()),
             Key::Quota(namespace) => Is::Quota(self.quota(namespace)?.clone()),
             Key::Node(id) => Is::Node(self.node(*id)?.status()),
+            Key::NodeFailures(id) => Is::NodeFailures(*self.node(*id)?.failures()?),
+            Key::Reservation(job) => Is::Reservation(self.reservation(*job)?.clone()),
             Key::NodeStamps(id) => {
                 let stamps = &self.node(*id)?.stamps;
                 Is::NodeStamps(v1::NodeStamps {
@@ -194,6 +205,10 @@ impl Cell {
                 self.put_job(status, spec);
             }
             (_, Is::JobName(name)) => self.put_name(name),
+            (_, Is::Reservation(reservation)) => self.put_reservation(reservation),
+            (Key::NodeFailures(id), Is::NodeFailures(failures)) => {
+                self.nodes.get_mut(id)?.edit().failures = Some(failures)
+            }
             (
                 &Key::Range(set, end),
                 Is::Demand(v1::Demand { start, .. }) | Is::Finished(v1::Finished { start, .. }),

@@ -44,6 +44,21 @@ impl Resources {
         (self.gpu_millis.div_ceil(WHOLE_GPU) as usize, self.gpu_millis.min(WHOLE_GPU) as u32)
     }
 
+    /// What this many tasks need together.
+    pub(crate) fn times(&self, tasks: u32) -> Self {
+        let times = |amount: u64| amount.saturating_mul(tasks.into());
+        Self {
+            cpu_millis: times(self.cpu_millis),
+            memory_bytes: times(self.memory_bytes),
+            gpu_millis: times(self.gpu_millis),
+            custom: self
+                .custom
+                .iter()
+                .map(|(name, &amount)| (name.clone(), times(amount)))
+                .collect(),
+        }
+    }
+
     /// Adds or takes away. It wraps, so that totals never depend on the order of their changes.
     pub(crate) fn adjust(&mut self, by: &Self, sign: Sign) {
         sign.adjust(&mut self.cpu_millis, by.cpu_millis);

@@ -30,6 +30,7 @@ pub struct Cell {
     /// By [`full_name`].
     pub(crate) names: OrdMap<Arc<str>, Arc<v1::JobName>>,
     pub(crate) ranges: Ranges,
+    pub(crate) reservations: OrdMap<JobId, Shared<v1::Reservation>>,
     pub(crate) setbacks: OrdMap<TaskId, Setback>,
     pub(crate) attempts: OrdMap<AttemptId, Attempt>,
     pub(crate) index: Indexes,
@@ -185,7 +186,7 @@ impl Cell {
         self.specs.get(&(job, version)).map(|spec| &**spec)
     }
 
-    /// A scheduler's jobs that have demand, in order of submission.
+    /// A scheduler's jobs that have demand and are not held, in order of submission.
     pub fn jobs_with_demand(&self, scheduler: &str) -> impl Iterator<Item = &Job> + use<'_> {
         let key = |id| (Arc::from(scheduler), JobId(id));
         self.index.wanting.range(key(0)..=key(u64::MAX)).filter_map(|&(_, id)| self.job(id))
@@ -263,7 +264,7 @@ impl Cell {
 
     /// Whether a task is neither in demand, nor live, nor finished: the controllers' move.
     pub fn is_idle(&self, task: TaskId) -> bool {
-        !self.latest_attempt(task).is_some_and(Attempt::is_live)
+        self.live_attempts(task).next().is_none()
             && !self.in_demand(task)
             && self.outcome(task).is_none()
     }
@@ -289,6 +290,34 @@ impl Cell {
         (id.task == task).then_some(attempt)
     }
 
+    /// A task's live attempts, newest first: one, or two if it has a backup.
+    pub fn live_attempts(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        self.last_two_attempts(task).filter(|attempt| attempt.is_live())
+    }
+
+    /// The attempt that stands for a task: the one that succeeded, else a live one, else the latest.
+    pub fn current_attempt(&self, task: TaskId) -> Option<&Attempt> {
+        self.last_two_attempts(task).max_by_key(|it| {
+            (it.succeeded(), it.is_live(), it.started_at_ms().is_some() && it.is_live(), it.id)
+        })
+    }
+
+    /// Only a task's newest attempt gets a backup, so no earlier one than these can be live.
+    fn last_two_attempts(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        let latest = self.latest_attempt(task);
+        let before = latest
+            .filter(|it| it.spec.allows_backups())
+            .and_then(|it| self.attempt(task.attempt(it.id.number.checked_sub(1)?)));
+        latest.into_iter().chain(before)
+    }
+
+    /// When a live attempt will have run out its job's time limit, if there is one.
+    pub fn latest_end_ms(&self, attempt: &Attempt) -> Option<u64> {
+        let limit_ms = Some(self.job(attempt.id.task.job)?.spec.declared().time_limit_ms)
+            .filter(|&limit| limit > 0)?;
+        Some(attempt.started_at_ms().unwrap_or(attempt.placed_at_ms).saturating_add(limit_ms))
+    }
+
     /// A job's attempts, ended ones included, by stage, index and number.
     pub fn attempts_of(&self, job: JobId) -> impl Iterator<Item = &Attempt> {
         self.attempts_from(job.task(0, 0))
@@ -305,6 +334,26 @@ impl Cell {
     pub fn ended_attempts(&self, succeeded: bool) -> impl ExactSizeIterator<Item = AttemptId> {
         let queue = if succeeded { &self.index.successes } else { &self.index.failures };
         queue.iter().map(|&(_, id)| id)
+    }
+}
+
+/// Reservations.
+impl Cell {
+    /// All reservations, by job.
+    pub fn reservations(&self) -> impl ExactSizeIterator<Item = &v1::Reservation> {
+        self.reservations.values().map(|reservation| &**reservation)
+    }
+
+    /// A job's reservation.
+    pub fn reservation(&self, job: JobId) -> Option<&v1::Reservation> {
+        self.reservations.get(&job).map(|reservation| &**reservation)
+    }
+
+    /// The reservations that count on a node: each one's holder, itself, and its tasks there.
+    pub fn reserved_on(&self, node: NodeId) -> impl Iterator<Item = (&Job, &v1::Reservation, u32)> {
+        let rooms = self.index.reserved.range((node, JobId(0))..=(node, JobId(u64::MAX)));
+        rooms
+            .filter_map(|(&(_, job), &tasks)| Some((self.job(job)?, self.reservation(job)?, tasks)))
     }
 }
 
@@ -329,6 +378,11 @@ impl Cell {
     /// Tasks whose setback differs.
     pub fn changed_setbacks<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = TaskId> {
         differing(&other.setbacks, &self.setbacks)
+    }
+
+    /// Jobs whose reservation differs.
+    pub fn changed_reservations<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = JobId> {
+        differing(&other.reservations, &self.reservations)
     }
 
     /// Whether any quota differs.

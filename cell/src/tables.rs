@@ -16,9 +16,9 @@ use crate::{
 impl Cell {
     pub(crate) fn put_node(&mut self, status: v1::NodeStatus) {
         let old = self.nodes.get(&NodeId(status.id));
-        let (used, stamps) =
-            old.map(|old| (old.used.clone(), old.stamps.clone())).unwrap_or_default();
-        let node = Shared::new(Node { declared: Arc::new(status.into()), used, stamps });
+        let (used, stamps, failures) =
+            old.map(|old| (old.used.clone(), old.stamps.clone(), old.failures)).unwrap_or_default();
+        let node = Shared::new(Node { declared: Arc::new(status.into()), used, stamps, failures });
         if let Some(old) = self.nodes.insert(node.id(), node.clone()) {
             self.index.node(&old, Minus);
         }
@@ -54,6 +54,21 @@ impl Cell {
         }
     }
 
+    pub(crate) fn put_reservation(&mut self, reservation: v1::Reservation) {
+        let job = JobId(reservation.job_id);
+        self.remove_reservation(job);
+        self.index
+            .reserved
+            .extend(reservation.rooms.iter().map(|room| ((NodeId(room.node_id), job), room.tasks)));
+        self.reservations.insert(job, Shared::new(reservation));
+    }
+
+    fn remove_reservation(&mut self, job: JobId) {
+        for room in self.reservations.remove(&job).iter().flat_map(|old| &old.rooms) {
+            self.index.reserved.remove(&(NodeId(room.node_id), job));
+        }
+    }
+
     /// Answers whether a range with the same end was there.
     pub(crate) fn put_range(&mut self, set: Set, range: Range<u32>) -> bool {
         let old = self.ranges.0.insert((set, range.end), range.start);
@@ -63,8 +78,7 @@ impl Cell {
 
     fn recount(&mut self, set: Set, was: u32, is: u32) {
         let Some(job) = self.jobs.get_mut(&set.job).map(Shared::edit) else { return };
-        let wants = |job: &Job| job.counts.iter().any(|counts| counts.demand > 0);
-        let wanted = wants(job);
+        let wanted = job.wants_room();
         let Some(counts) = job.counts.get_mut(set.stage as usize) else { return };
         let total = match set.kind {
             Kind::Demand(_) => &mut counts.demand,
@@ -72,7 +86,7 @@ impl Cell {
             Kind::Succeeded => &mut counts.succeeded,
         };
         *total = total.wrapping_add(is).wrapping_sub(was);
-        if wants(job) != wanted {
+        if job.wants_room() != wanted {
             self.index.demand(job, if wanted { Minus } else { Plus });
         }
     }
@@ -127,6 +141,10 @@ impl Cell {
                 self.jobs.remove(id).into_iter().for_each(|old| self.index.job(&old, Minus))
             }
             Key::JobName(name) => self.remove_name(name),
+            Key::Reservation(job) => self.remove_reservation(*job),
+            Key::NodeFailures(id) => {
+                self.nodes.get_mut(id).into_iter().for_each(|node| node.edit().failures = None)
+            }
             Key::Range(set, end) => {
                 if let Some(start) = self.ranges.0.remove(&(*set, *end)) {
                     self.recount(*set, end - start, 0);

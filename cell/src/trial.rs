@@ -1,6 +1,6 @@
 //! A private copy of the cell, on which claims are judged by the store's own rules.
 
-use omega_proto::v1::{Claim, ConflictMode, Refusal, RefusalReason};
+use omega_proto::v1::{Claim, ConflictMode, Refusal, RefusalReason, Reservation};
 
 use crate::{
     AttemptId, Cell, Fit, JobId,
@@ -19,6 +19,23 @@ impl Trial {
     /// Starts from a snapshot, which stays as it is.
     pub fn new(cell: Cell) -> Self {
         Self { cell, placer: None }
+    }
+
+    /// Moves its clock on, which decides what may run before a reservation starts.
+    pub fn advance_to(&mut self, now_ms: u64) {
+        (self.cell.time_ms, self.placer) = (self.cell.time_ms.max(now_ms), None);
+    }
+
+    /// Judges a reservation as the store would, and makes it in place of any that the job has.
+    pub fn reserve(&mut self, job: JobId, reservation: &Reservation) -> Result<(), Refusal> {
+        let now_ms = self.cell.time_ms;
+        Edit::new(&mut self.cell, "", now_ms).reserve(job, reservation)
+    }
+
+    /// Gives up a job's reservation.
+    pub fn release(&mut self, job: JobId) {
+        let now_ms = self.cell.time_ms;
+        Edit::new(&mut self.cell, "", now_ms).release(job);
     }
 
     /// The cell as if the claims were committed. Its revision is still the snapshot's.
@@ -49,7 +66,8 @@ impl Trial {
 
 fn prepare<'a>(placer: &'a mut Option<Placer>, cell: &Cell, job: JobId) -> Option<&'a mut Placer> {
     if placer.as_ref().is_none_or(|placer| placer.fit.spec().job() != job) {
-        *placer = Some(Placer::new(cell, cell.job(job)?, ConflictMode::Fit, cell.revision));
+        *placer =
+            Some(Placer::new(cell, cell.job(job)?, ConflictMode::Fit, cell.revision, cell.time_ms));
     }
     placer.as_mut()
 }

@@ -40,6 +40,7 @@ calls! {
         Write apply(ApplyRequest) -> ApplyResponse, fill request_id;
         Write cancel_job(CancelJobRequest) -> CancelJobResponse, fill request_id;
         Write delete_job(DeleteJobRequest) -> DeleteJobResponse, fill request_id;
+        Write hold_job(HoldJobRequest) -> HoldJobResponse, fill request_id;
         Read get_job(GetJobRequest) -> GetJobResponse;
         Read list_jobs(ListJobsRequest) -> ListJobsResponse;
         Read list_tasks(ListTasksRequest) -> ListTasksResponse;
@@ -75,6 +76,7 @@ calls! {
         Read backup(BackupRequest) -> Streaming<BackupResponse>;
         Read compare_agents(CompareAgentsRequest) -> CompareAgentsResponse;
         Write resume(ResumeRequest) -> ResumeResponse, fill request_id;
+        Write cordon_node(CordonNodeRequest) -> CordonNodeResponse, fill request_id;
         Write delete_node(DeleteNodeRequest) -> DeleteNodeResponse, fill request_id;
         Write delete_quota(DeleteQuotaRequest) -> DeleteQuotaResponse, fill request_id;
     }

@@ -112,6 +112,7 @@ impl Controllers {
             any_time_limit |= is.is_some_and(has_time_limit);
         }
 
+        self.due.extend(new.changed_reservations(old).map(Object::Job));
         self.due.extend(new.changed_setbacks(old).map(Object::Task));
         if any_time_limit {
             let limited = new

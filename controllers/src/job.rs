@@ -6,16 +6,26 @@ use omega_proto::{
     v1::{EndCause, State},
 };
 
-use crate::{cleanup, decision::Decision, service};
+use crate::{cleanup, decision::Decision, schedule, service};
 
 pub(crate) fn decide(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decision) {
     let (spec, status) = (job.spec().declared(), job.status());
+    if cell
+        .reservation(job.id())
+        .is_some_and(|reservation| decision.is_due(reservation.expires_ms, now_ms))
+    {
+        decision.push(Kind::ExpireReservation(status.id));
+    }
     if !job.is_active() {
         if job.counts().live > 0 {
             decision.stop(job, cell.attempts_of(job.id()), EndCause::Cancelled);
+        } else if job.needs_sweeping() {
+            decision.push(Kind::Sweep(status.id));
         } else if status.deleted && cleanup::can_purge(cell, job) {
             decision.push(Kind::Purge(status.id));
         }
+    } else if let Some(times) = job.spec().schedule() {
+        schedule::decide(job, &times, now_ms, decision);
     } else if spec.deadline_ms > 0
         && !is_complete(job)
         && decision.is_due(status.submitted_at_ms.saturating_add(spec.deadline_ms), now_ms)

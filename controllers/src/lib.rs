@@ -6,10 +6,12 @@
 //! thrown away at any moment.
 
 mod agenda;
+mod blame;
 mod cleanup;
 mod decision;
 mod job;
 mod leases;
+mod schedule;
 mod service;
 mod system;
 mod task;

@@ -19,6 +19,9 @@ impl Edit<'_> {
     pub(super) fn advance(&mut self, attempt: Attempt, phase: Phase) {
         let started_at_ms = attempt.started_at_ms().unwrap_or(self.now_ms);
         self.note_started(attempt.id.task.job);
+        if phase == Phase::Ready {
+            self.clear_failures(attempt.node);
+        }
         self.put_attempt(Attempt { phase, started_at_ms, ..attempt });
     }
 
@@ -68,7 +71,33 @@ impl Edit<'_> {
                 format!("task {} of the gang ended", task.index),
             );
         }
+        self.set_gang_back(task);
         others.len() as u32
+    }
+
+    /// A gang retries as one: its tasks share one count of failures, and those that had succeeded run again.
+    fn set_gang_back(&mut self, culprit: TaskId) {
+        let (Some(job), Some(&setback)) = (self.cell.job(culprit.job), self.cell.setback(culprit))
+        else {
+            return;
+        };
+        let spec = job.spec.declared();
+        if setback.failures > spec.retries {
+            return;
+        }
+        let tasks = spec.tasks();
+        self.take_tasks(Set::of(culprit, Kind::Succeeded), 0..tasks);
+        for task in
+            (0..tasks).map(|index| TaskId { index, ..culprit }).filter(|&task| task != culprit)
+        {
+            let last = task.attempt(setback.last.number);
+            self.put_setback(Setback {
+                last,
+                cause: EndCause::Gang,
+                suspect_node: None,
+                ..setback
+            });
+        }
     }
 
     /// Records that an attempt has gone. `result` counts only if it succeeded.
@@ -100,6 +129,14 @@ impl Edit<'_> {
         if succeeded {
             self.finish_task(task, Kind::Succeeded);
             self.keep_result(task, result);
+            self.clear_failures(attempt.node);
+            if let Some(rival) = self.cell.live_attempts(task).map(Attempt::id).last() {
+                self.stop(
+                    rival,
+                    EndCause::Replaced,
+                    "another attempt finished the task first".into(),
+                );
+            }
         } else if attempt.is_live() {
             self.set_back(&attempt, cause);
             self.stop_gang(&attempt);
@@ -135,11 +172,17 @@ impl Edit<'_> {
 
     fn set_back(&mut self, attempt: &Attempt, cause: EndCause) {
         let task = attempt.id.task;
-        if !self.cell.job(task.job).is_some_and(Job::is_active) {
+        if !self.cell.job(task.job).is_some_and(Job::is_active) || self.cell.outcome(task).is_some()
+        {
             return;
         }
+        let suspect_node = self.may_be_nodes_fault(attempt, cause).then_some(attempt.node);
+        suspect_node.into_iter().for_each(|node| self.count_failure(node));
         let earlier = self.cell.setback(task).copied().unwrap_or_default();
-        let mut setback = Setback { last: attempt.id, cause, ended_at_ms: self.now_ms, ..earlier };
+        // A backup can end before the attempt that it races.
+        let last = attempt.id.max(earlier.last);
+        let mut setback =
+            Setback { last, cause, ended_at_ms: self.now_ms, suspect_node, ..earlier };
         if attempt.started_at_ms().is_some_and(|at| self.now_ms.saturating_sub(at) >= STEADY_MS) {
             setback.recent_failures = 0;
         }

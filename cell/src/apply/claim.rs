@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use omega_proto::v1::{Claim, ConflictMode, EndCause, Phase, Refusal, RefusalReason as Why};
+use omega_proto::v1::{
+    Claim, ConflictMode, EndCause, Misfit as Rule, Phase, Refusal, RefusalReason as Why,
+};
 
 use super::Edit;
 use crate::{
-    Attempt, AttemptId, Cell, Fit, Job, Misfit, NodeId, Revision, TaskId,
+    Attempt, AttemptId, Cell, Fit, Job, Misfit, Node, NodeId, Revision, TaskId,
     attempt::Devices,
     limits::{MAX_ALTERNATES, MAX_TASKS_PER_NODE},
     priority,
@@ -31,6 +33,8 @@ pub(crate) struct Placed {
 struct Wanted {
     id: AttemptId,
     priority: u32,
+    /// For a backup, the node of the attempt that it races.
+    rival: Option<NodeId>,
 }
 
 pub(super) fn refusal(why: Why, message: String) -> Refusal {
@@ -40,8 +44,14 @@ pub(super) fn refusal(why: Why, message: String) -> Refusal {
 }
 
 impl Placer {
-    pub(crate) fn new(cell: &Cell, job: &Job, mode: ConflictMode, snapshot: Revision) -> Self {
-        Self { fit: Fit::new(cell, job), mode, snapshot }
+    pub(crate) fn new(
+        cell: &Cell,
+        job: &Job,
+        mode: ConflictMode,
+        snapshot: Revision,
+        now_ms: u64,
+    ) -> Self {
+        Self { fit: Fit::for_spec(cell, job.spec.clone(), now_ms), mode, snapshot }
     }
 
     pub(crate) fn claim(&mut self, edit: &mut Edit, claim: &Claim) -> Result<Placed, Refusal> {
@@ -74,6 +84,12 @@ impl Placer {
             && spec.declared().tasks.is_some_and(|tasks| claim.index >= tasks)
         {
             format!("the job has no task {}", claim.index)
+        } else if claim.backup
+            && !(spec.allows_backups() && ["map", "reduce"].contains(&spec.stage_name(claim.stage)))
+        {
+            "only map and reduce tasks can have a backup".into()
+        } else if claim.backup && !claim.victims.is_empty() {
+            "a backup evicts nothing".into()
         } else if claim.alternates.len() > MAX_ALTERNATES {
             format!("a claim has at most {MAX_ALTERNATES} alternates")
         } else if claim.victims.len() > MAX_TASKS_PER_NODE as usize {
@@ -97,7 +113,18 @@ impl Placer {
     }
 
     fn check_task(&self, cell: &Cell, task: TaskId, claim: &Claim) -> Result<Wanted, Refusal> {
-        if !cell.ranges.contains(Set::of(task, Kind::Demand(claim.spec_version)), task.index) {
+        let ended = cell.setback(task).map_or(0, |setback| setback.last.number);
+        let mut original = None;
+        if claim.backup {
+            let mut live = cell
+                .live_attempts(task)
+                .filter(|_| claim.spec_version == self.fit.spec().version());
+            let alone =
+                live.next().filter(|attempt| attempt.id.number > ended && live.next().is_none());
+            let message = || format!("task {} has no attempt that could get a backup", task.index);
+            original = Some(alone.ok_or_else(|| refusal(Why::NotInDemand, message()))?);
+        } else if !cell.ranges.contains(Set::of(task, Kind::Demand(claim.spec_version)), task.index)
+        {
             let message = format!(
                 "task {} is not in demand at spec version {}",
                 task.index, claim.spec_version
@@ -108,11 +135,11 @@ impl Placer {
         if cell.job(task.job).is_none_or(|job| job.headroom(priority) == 0) {
             return Err(refusal(
                 Why::Parallelism,
-                "the job already runs as many tasks at once as it may".into(),
+                "the job is held, or already runs as many tasks at once as it may".into(),
             ));
         }
-        let number = cell.setback(task).map_or(0, |setback| setback.last.number).saturating_add(1);
-        Ok(Wanted { id: task.attempt(number), priority })
+        let number = original.map_or(ended, |original| original.id.number).saturating_add(1);
+        Ok(Wanted { id: task.attempt(number), priority, rival: original.map(Attempt::node) })
     }
 
     /// A victim that has gone is no fault: its room is simply free.
@@ -158,7 +185,7 @@ impl Placer {
                         0 => continue,
                         stopped => evicted += stopped,
                     }
-                    let fit = Fit::for_spec(edit.cell, spec.clone());
+                    let fit = Fit::for_spec(edit.cell, spec.clone(), edit.now_ms);
                     match judge(&fit, edit.cell, wanted, node, gpus) {
                         Ok(devices) => {
                             self.fit = fit;
@@ -191,6 +218,7 @@ impl Placer {
         let (spec, task) = (self.fit.spec().clone(), wanted.id.task);
         edit.take_tasks(Set::of(task, Kind::Demand(spec.version())), task.index..task.index + 1);
         edit.stamp(node, Some(&spec.scheduler));
+        edit.release(task.job);
         edit.put_attempt(Attempt {
             id: wanted.id,
             spec,
@@ -224,11 +252,22 @@ fn judge(
     let node = cell
         .node(node)
         .ok_or_else(|| refusal(Why::NodeGone, format!("node {node} has been deleted")))?;
-    fit.check(cell, node).and_then(|()| fit.pick_devices(cell, node, wanted.id, gpus)).map_err(
-        |misfit: Misfit| Refusal {
-            misfit: misfit.rule.into(),
-            subject: misfit.subject.to_string(),
-            ..refusal(Why::Misfit, format!("{}: {misfit}", node.name()))
-        },
-    )
+    let apart = if wanted.rival == Some(node.id()) {
+        Err(Misfit::new(Rule::Avoid, "the attempt that it backs up"))
+    } else {
+        Ok(())
+    };
+    apart
+        .and_then(|()| fit.check_at(cell, node, wanted.priority))
+        .and_then(|()| fit.pick_devices(cell, node, wanted.id, gpus))
+        .map_err(|misfit| misfit_refusal(node, misfit))
+}
+
+pub(super) fn misfit_refusal(node: &Node, misfit: Misfit) -> Refusal {
+    let message = format!("{}: {misfit}", node.name());
+    Refusal {
+        misfit: misfit.rule.into(),
+        subject: misfit.subject.into(),
+        ..refusal(Why::Misfit, message)
+    }
 }

@@ -35,8 +35,11 @@ impl Edit<'_> {
             }
         }
         self.cell.check_not_paused()?;
+        let rooms = |transaction: &Transaction| {
+            transaction.reserve.as_ref().map_or(0, |reservation| reservation.rooms.len())
+        };
         let claims =
-            request.transactions.iter().map(|transaction| transaction.claims.len().max(1)).sum();
+            request.transactions.iter().map(|it| (it.claims.len() + rooms(it)).max(1)).sum();
         at_most("transactions", claims, MAX_CLAIMS, "claims")?;
 
         let results: Vec<_> =
@@ -95,16 +98,19 @@ impl Edit<'_> {
                 transaction.snapshot_revision
             ));
         }
-        let Some(first) = transaction.claims.first() else {
+        if transaction.claims.is_empty() && transaction.reserve.is_none() && !transaction.release {
             return malformed("the transaction has no claims".into());
-        };
+        }
         if !(1..=self.cell.info.last_job_id).contains(&id.0) {
             return malformed(format!("there has never been a job {id}"));
         }
         match self.cell.job(id) {
             Some(job) if job.spec.scheduler() != scheduler => {
                 // A job that was handed to another scheduler meanwhile is a lost race, not a bug.
-                let planned = self.cell.spec(id, first.spec_version);
+                let planned = transaction
+                    .claims
+                    .first()
+                    .and_then(|first| self.cell.spec(id, first.spec_version));
                 let was_ours = planned.is_some_and(|spec| spec.scheduler() == scheduler);
                 Err(refusal(
                     if was_ours { Why::NotInDemand } else { Why::NotYourJob },
@@ -119,8 +125,13 @@ impl Edit<'_> {
     }
 
     fn claim_each(&mut self, job: &Job, transaction: &Transaction) -> TransactionResult {
-        let mut placer =
-            Placer::new(self.cell, job, transaction.conflict_mode(), transaction.snapshot_revision);
+        let mut placer = Placer::new(
+            self.cell,
+            job,
+            transaction.conflict_mode(),
+            transaction.snapshot_revision,
+            self.now_ms,
+        );
         let mut result = TransactionResult::default();
         for (at, claim) in (0..).zip(&transaction.claims) {
             match placer.claim(self, claim) {
@@ -138,6 +149,12 @@ impl Edit<'_> {
                 }),
             }
         }
+        if transaction.release {
+            self.release(job.id());
+        }
+        result.refusals.extend(
+            transaction.reserve.as_ref().and_then(|wanted| self.reserve(job.id(), wanted).err()),
+        );
         result
     }
 
@@ -157,7 +174,7 @@ impl Edit<'_> {
 
 /// A gang is placed whole and evicted whole, so one task at a lower priority would expose them all.
 fn check_gang(job: &Job, claims: &[Claim]) -> Result<(), Refusal> {
-    if !job.spec.is_gang() {
+    if !job.spec.is_gang() || claims.is_empty() {
         return Ok(());
     }
     if claims.len() < job.unfinished() as usize {

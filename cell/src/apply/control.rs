@@ -49,7 +49,10 @@ impl Edit<'_> {
                 self.cell.job(id.task.job).filter(|job| job.spec.version() == stop.spec_version)?;
                 // Only an agent can say that a process exited or did not start.
                 let cause = match stop.cause() {
-                    EndCause::Unspecified | EndCause::Exited | EndCause::StartFailed => None,
+                    EndCause::Unspecified
+                    | EndCause::Exited
+                    | EndCause::StartFailed
+                    | EndCause::NodeFault => None,
                     decided => Some(decided),
                 }?;
                 self.stop(id, cause, String::new());
@@ -96,6 +99,23 @@ impl Edit<'_> {
                 self.remove(Key::Attempt(id.into()));
             }
             &Op::Purge(job) => self.purge(JobId(job)),
+            &Op::ExpireReservation(job) => {
+                self.cell
+                    .reservation(JobId(job))
+                    .filter(|reservation| reservation.expires_ms <= self.now_ms)?;
+                self.release(JobId(job));
+            }
+            Op::RunSchedule(run) => self.run_schedule(run)?,
+            &Op::Sweep(job) => self.sweep(JobId(job))?,
+            &Op::Cordon(node) => self.cordon_failing(NodeId(node))?,
+            &Op::Uncordon(node) => {
+                self.cell.node(NodeId(node))?.cordon().filter(|cordon| cordon.automatic)?;
+                self.set_cordon(NodeId(node), None);
+            }
+            &Op::BlameNode(last) => {
+                self.job_of_idle(last.into())?;
+                self.blame_node(last.into())?;
+            }
         }
         Some(())
     }
@@ -128,7 +148,9 @@ impl Edit<'_> {
         &SetStage { job_id, spec_version, stage, tasks }: &SetStage,
     ) -> Option<()> {
         let job = self.active(job_id).filter(|job| {
-            job.spec.version() == spec_version && job.status.waiting_for.is_empty()
+            job.spec.version() == spec_version
+                && job.status.waiting_for.is_empty()
+                && job.spec.declared().schedule.is_none()
         })?;
         let had = match job.open_stage() {
             // A service can be resized. A stage of a finite job is opened once.

@@ -178,6 +178,20 @@ impl<'a> Edit<'a> {
         self.cell.put_name(name);
     }
 
+    pub(super) fn put_reservation(&mut self, reservation: v1::Reservation) {
+        let job = JobId(reservation.job_id);
+        self.writes.push((Key::Reservation(job), self.cell.reservations.contains_key(&job)));
+        self.cell.put_reservation(reservation);
+    }
+
+    pub(super) fn put_failures(&mut self, failures: v1::NodeFailures) {
+        let id = NodeId(failures.node_id);
+        if let Some(node) = self.cell.nodes.get_mut(&id) {
+            self.writes
+                .push((Key::NodeFailures(id), node.edit().failures.replace(failures).is_some()));
+        }
+    }
+
     pub(super) fn put_setback(&mut self, setback: Setback) {
         let task = setback.last.task;
         self.writes.push((Key::Setback(task), self.cell.setbacks.insert(task, setback).is_some()));

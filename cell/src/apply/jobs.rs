@@ -1,4 +1,4 @@
-//! Ends jobs and removes their records.
+//! Holds jobs, ends them, and removes their records.
 
 use std::ops::Range;
 
@@ -46,6 +46,25 @@ impl Edit<'_> {
         Ok(self.ended(&run))
     }
 
+    pub(super) fn hold_job(&mut self, request: &v1::HoldJobRequest) -> Result<(), Error> {
+        let run = self.cell.resolve(request.job.as_ref().unwrap_or(&Default::default()))?;
+        let job = self.cell.job(JobId(run.job_id)).filter(|job| job.is_active()).cloned();
+        let job = job
+            .ok_or_else(|| Error::new(v1::Reason::WrongState, format!("{} has ended", run.name)))?;
+        let (held, revision, now_ms) = (!request.release, self.revision, self.now_ms);
+        if job.status.held != held {
+            self.release(job.id());
+            self.update_job(job.id(), |status| {
+                (status.held, status.revision) = (held, revision);
+                // The times of a schedule that pass during a hold are not made up for.
+                status.scheduled_through_ms =
+                    job.spec.declared().schedule.as_ref().map_or(0, |_| now_ms);
+            });
+            self.job_event(if held { "held" } else { "released" }, &job.spec, String::new());
+        }
+        Ok(())
+    }
+
     fn cancel(
         &mut self,
         job: Option<&v1::JobRef>,
@@ -90,6 +109,7 @@ impl Edit<'_> {
         self.update_job(id, |status| {
             status.set_state(state);
             status.waiting_for.clear();
+            status.held = false;
             (status.reason, status.ended_at_ms) = (reason.into(), now_ms);
         });
         let (action, detail) = match state {
@@ -98,6 +118,11 @@ impl Edit<'_> {
             _ => ("cancelled", format!("id {id}")),
         };
         self.job_event(action, &spec, detail);
+        self.release(id);
+        if state == State::Succeeded && self.cell.job(id).is_some_and(|job| job.status.sweeps) {
+            self.update_job(id, |status| status.deleted = true);
+            self.remove(Key::JobName(full_name(spec.namespace(), spec.name()).into()));
+        }
     }
 
     pub(super) fn job_event(&mut self, action: &str, spec: &Spec, detail: String) {

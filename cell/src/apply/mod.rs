@@ -8,11 +8,14 @@ mod attempts;
 mod claim;
 mod commit;
 mod control;
+mod cordons;
 mod edit;
 mod jobs;
 mod members;
 mod nodes;
+mod offspring;
 mod origin;
+mod reservations;
 mod sessions;
 mod submit;
 
@@ -109,6 +112,8 @@ fn dispatch(edit: &mut Edit, action: &Action) -> Result<Kind, Error> {
         Action::Resign(session) => edit.end_session(session, "resigned"),
         Action::Report(request) => edit.report(request)?,
         Action::Control(control) => edit.control(control),
+        Action::HoldJob(request) => edit.hold_job(request)?,
+        Action::CordonNode(request) => edit.cordon_node(request)?,
         Action::CreateToken(token) => edit.create_token(token)?,
         Action::RevokeToken(name) => edit.revoke_token(name)?,
         Action::RemoveMember(id) => edit.remove_member(*id)?,

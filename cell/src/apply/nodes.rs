@@ -67,6 +67,7 @@ impl Edit<'_> {
         };
         let detail = spec.capacity.as_ref().map(Resources::from).unwrap_or_default().to_string();
         self.event("registered", format!("node/{name}"), "", detail);
+        let cordon = old.as_ref().and_then(|old| old.cordon().cloned());
         let moved = old.is_some_and(|old| old.spec().address != spec.address);
         let (state, key_hash) = (NodeState::Ready.into(), request.key_hash.clone());
         self.put_node(v1::NodeStatus {
@@ -75,7 +76,9 @@ impl Edit<'_> {
             state,
             epoch: self.revision,
             key_hash,
+            cordon,
         });
+        self.release_node(id);
         self.evict_excess(id, moved);
         Ok(NodeSession {
             incarnation: self.cell.info.incarnation.clone(),
@@ -131,6 +134,7 @@ impl Edit<'_> {
     pub(super) fn lose_node(&mut self, id: NodeId, why: &str) {
         let Some(node) = self.cell.node(id).cloned() else { return };
         self.put_node(v1::NodeStatus { state: NodeState::Lost.into(), ..node.status() });
+        self.release_node(id);
         self.event("lost", format!("node/{}", node.name()), "", why.into());
         // Ending one attempt of a gang changes the others, so each is read afresh.
         loop {
@@ -160,6 +164,7 @@ impl Edit<'_> {
             self.withdraw(task);
             self.remove(Key::Setback(task));
         }
+        self.clear_failures(id);
         self.remove(Key::Node(id));
         self.event("deleted", format!("node/{name}"), "", String::new());
         Ok(())
@@ -170,7 +175,7 @@ impl Edit<'_> {
 fn reported_ending(report: &v1::AttemptReport) -> Ending {
     let ending = report.ending.clone().unwrap_or_default();
     let cause = match ending.cause() {
-        seen @ (EndCause::Exited | EndCause::StartFailed) => seen,
+        seen @ (EndCause::Exited | EndCause::StartFailed | EndCause::NodeFault) => seen,
         _ => EndCause::Lost,
     };
     Ending { cause: cause.into(), message: clip(&ending.message).into(), ..ending }

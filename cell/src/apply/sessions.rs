@@ -72,5 +72,8 @@ impl Edit<'_> {
             .instances
             .retain(|instance| instance.epoch != session.epoch);
         self.cell.ledger.last_commits.remove(&session.epoch);
+        if self.scheduler(&session.scheduler).instances.is_empty() {
+            self.release_scheduler(&session.scheduler);
+        }
     }
 }

@@ -34,7 +34,7 @@ impl Edit<'_> {
             for (at, document) in documents() {
                 if let Some(Kind::Job(job)) = &document.kind {
                     results[at] = edit
-                        .submit_job(job, document.if_revision, request.new_run)
+                        .submit_job(job, document.if_revision, request)
                         .map_err(within(at, "job"))?;
                 }
             }
@@ -78,7 +78,7 @@ impl Edit<'_> {
         &mut self,
         spec: &JobSpec,
         if_revision: Option<Revision>,
-        new_run: bool,
+        &ApplyRequest { new_run, keep_succeeded, .. }: &ApplyRequest,
     ) -> Result<v1::Applied, Error> {
         let name = self
             .cell
@@ -110,7 +110,7 @@ impl Edit<'_> {
             changed_fields: changes.iter().map(|&(path, _)| path.into()).collect(),
             ..Default::default()
         };
-        let effect = match last.filter(Job::is_active) {
+        let effect = match last.clone().filter(Job::is_active) {
             Some(_) if new_run => {
                 let message = format!(
                     "{} has not ended; wait for it, cancel it, or choose another name",
@@ -122,6 +122,9 @@ impl Edit<'_> {
             Some(running) => self.update(&running, spec, &changes).map(|()| Effect::Updated)?,
             None => {
                 result.job_id = self.create(spec)?.0;
+                if new_run && keep_succeeded {
+                    self.keep_succeeded(JobId(result.job_id), last.as_ref())?;
+                }
                 Effect::Created
             }
         };
@@ -129,7 +132,7 @@ impl Edit<'_> {
         Ok(result)
     }
 
-    fn create(&mut self, spec: JobSpec) -> Result<JobId, Error> {
+    pub(super) fn create(&mut self, spec: JobSpec) -> Result<JobId, Error> {
         self.check_priority(&spec)?;
         at_most("name", self.cell.jobs.len() + 1, MAX_JOBS, "jobs in the cell")?;
         self.info().last_job_id += 1;
@@ -147,6 +150,7 @@ impl Edit<'_> {
             state: State::Pending.into(),
             rolled_out_version: 1,
             submitted_at_ms: self.now_ms,
+            scheduled_through_ms: spec.declared().schedule.as_ref().map_or(0, |_| self.now_ms),
             ..Default::default()
         };
         self.job_event("created", &spec, format!("id {job_id}"));
@@ -168,8 +172,12 @@ impl Edit<'_> {
         if spec.r#type != job.spec.declared().r#type {
             return Err(refuse("type", "is running as another type; cancel it first"));
         }
+        let scheduled = spec.schedule.is_some();
+        if scheduled != job.spec.declared().schedule.is_some() {
+            return Err(refuse("schedule", "cannot gain or lose its schedule; cancel it first"));
+        }
         if let Some((field, _)) =
-            changes.iter().find(|(_, impact)| job.spec.is_finite() && !impact.tunes)
+            changes.iter().find(|(_, impact)| job.spec.is_finite() && !scheduled && !impact.tunes)
         {
             let why = "is still running, and accepts changes only to its priority, parallelism and time limits; \
                        wait for it or cancel it first";
@@ -201,6 +209,15 @@ impl Edit<'_> {
             },
             spec,
         );
+
+        self.release(job.id());
+        if changes.iter().any(|&(field, _)| field == "schedule") {
+            // A new schedule has missed nothing.
+            let now_ms = self.now_ms;
+            self.update_job(job.id(), |status| {
+                status.scheduled_through_ms = status.scheduled_through_ms.max(now_ms)
+            });
+        }
 
         for (set, range) in self.demand_ranges(job.id()) {
             self.remove(Key::Range(set, range.end));
@@ -250,7 +267,9 @@ impl Edit<'_> {
             let run = self.cell.resolve(&reference).map_err(|error| error.within(&field))?;
             let dependency = self.cell.job(JobId(run.job_id));
             require!(
-                dependency.is_none_or(|job| job.spec.is_finite()),
+                dependency.is_none_or(
+                    |job| job.spec.is_finite() && job.spec.declared().schedule.is_none()
+                ),
                 field,
                 "{name} never ends, so nothing can run after it"
             );

@@ -33,6 +33,8 @@ impl fmt::Display for Misfit {
         match (self.rule, &*self.subject) {
             (Rule::Unspecified | Rule::Fits, _) => write!(f, "room for a task"),
             (Rule::NodeLost, _) => write!(f, "lost"),
+            (Rule::Cordoned, _) => write!(f, "out of service"),
+            (Rule::Reserved, _) => write!(f, "reserved for a job that has waited longer"),
             (Rule::Selector, condition) => write!(f, "labels do not meet {condition}"),
             (Rule::Taint, taint) => write!(f, "taint {taint} is not tolerated"),
             (Rule::GpuModel, models) => write!(f, "GPU model is not {models}"),

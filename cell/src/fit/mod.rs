@@ -3,6 +3,7 @@
 mod devices;
 mod misfit;
 mod quota;
+mod reservations;
 mod topology;
 
 use std::sync::Arc;
@@ -20,16 +21,18 @@ use crate::{Attempt, Cell, Job, Node, Resources, Spec, Usage, resources::Sign, s
 pub struct Fit {
     spec: Arc<Spec>,
     topology: Topology,
+    /// When the task would start, which decides whether it is gone before a reservation begins.
+    now_ms: u64,
 }
 
 impl Fit {
     /// Prepares the rule for a job's current spec.
     pub fn new(cell: &Cell, job: &Job) -> Self {
-        Self::for_spec(cell, job.spec.clone())
+        Self::for_spec(cell, job.spec.clone(), cell.time_ms)
     }
 
-    pub(crate) fn for_spec(cell: &Cell, spec: Arc<Spec>) -> Self {
-        Self { topology: Topology::new(cell, &spec), spec }
+    pub(crate) fn for_spec(cell: &Cell, spec: Arc<Spec>, now_ms: u64) -> Self {
+        Self { topology: Topology::new(cell, &spec), spec, now_ms }
     }
 
     pub(crate) fn spec(&self) -> &Arc<Spec> {
@@ -38,7 +41,13 @@ impl Fit {
 
     /// Whether one more task fits the node.
     pub fn check(&self, cell: &Cell, node: &Node) -> Result<(), Misfit> {
-        self.check_with(cell, node, &node.used, 0)
+        self.check_at(cell, node, self.spec.priority())
+    }
+
+    /// The same for a task whose claim lowers its priority, and which more reservations may bind.
+    pub fn check_at(&self, cell: &Cell, node: &Node, priority: u32) -> Result<(), Misfit> {
+        self.check_with(cell, node, &node.used, 0)?;
+        self.check_reservations(cell, node, &[], priority)
     }
 
     /// Whether one more task would fit if these live attempts of the node were evicted. Rules
@@ -52,7 +61,8 @@ impl Fit {
         let mut used = node.used.clone();
         victims.iter().for_each(|victim| used.adjust(victim, Sign::Minus));
         let own = victims.iter().filter(|victim| victim.id.task.job == self.spec.job()).count();
-        self.check_with(cell, node, &used, own as u32)
+        self.check_with(cell, node, &used, own as u32)?;
+        self.check_reservations(cell, node, victims, self.spec.priority())
     }
 
     fn check_with(
@@ -64,6 +74,7 @@ impl Fit {
     ) -> Result<(), Misfit> {
         let spec = &*self.spec;
         Self::check_empty(spec, node)?;
+        Self::check_in_service(node)?;
         check_room(spec.needs(), node, used)?;
         devices::check_ports(cell, spec, node, used)?;
         let cap = spec.placement().max_per_node;
@@ -73,7 +84,11 @@ impl Fit {
         self.topology.check(node)
     }
 
-    /// Whether a task would fit the node if it ran nothing.
+    fn check_in_service(node: &Node) -> Result<(), Misfit> {
+        node.cordon().map_or(Ok(()), |_| Err(Misfit::new(Rule::Cordoned, "")))
+    }
+
+    /// Whether a task would fit the node if it ran nothing and were in service.
     pub fn check_empty(spec: &Spec, node: &Node) -> Result<(), Misfit> {
         Self::check_match(spec, node)?;
         match lacking(spec.needs(), node.capacity(), &Resources::default()) {

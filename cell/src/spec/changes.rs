@@ -22,6 +22,7 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
     let JobSpec {
         name: _, namespace: _, labels, annotations, r#type, scheduler, parameters, tasks, priority, task,
         placement, after, retries, max_failures, time_limit_ms, deadline_ms, parallelism, gang, mapreduce,
+        schedule,
     } = new;
     let (old_task, task) = (old.task.clone().unwrap_or_default(), task.clone().unwrap_or_default());
     let (mut old_work, mut work) =
@@ -40,6 +41,7 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
         ("task.workdir", old_task.workdir != task.workdir, REPLACES),
         ("task.resources", old_task.resources != task.resources, REPLACES),
         ("task.ports", old_task.ports != task.ports, REPLACES),
+        ("task.limits", old_task.limits != task.limits, REPLACES),
         ("task.stop_grace_ms", old_task.stop_grace_ms != task.stop_grace_ms, REPLACES),
         ("placement", old.placement != *placement, REPLACES),
         ("after", old.after != *after, DESCRIBES),
@@ -49,6 +51,7 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
         ("deadline_ms", old.deadline_ms != *deadline_ms, TUNES),
         ("parallelism", old.parallelism != *parallelism, TUNES),
         ("gang", old.gang != *gang, REPLACES),
+        ("schedule", old.schedule != *schedule, DESCRIBES),
         ("mapreduce", old_work != work, REPLACES),
         ("mapreduce.workers", workers, TUNES),
     ]

@@ -55,6 +55,7 @@ pub fn complete(mut spec: JobSpec) -> Result<JobSpec, Error> {
 
     complete_count(&mut spec)?;
     check_ending(&spec)?;
+    super::schedule::complete_schedule(&mut spec)?;
     at_most("after", spec.after.len(), MAX_BATCH, "entries")?;
     for (at, name) in spec.after.iter().enumerate() {
         check_name(&format!("after[{at}]"), name)?;
@@ -166,9 +167,26 @@ fn complete_task(task: &mut TaskSpec) -> Result<(), Error> {
         "ms",
     )?;
 
+    task.limits.take_if(|limits| *limits == Default::default());
+    let limits = task.limits.unwrap_or_default();
+    for (field, limit) in
+        [("limits.cpu_millis", limits.cpu_millis), ("limits.memory_bytes", limits.memory_bytes)]
+    {
+        require!(
+            limit != Some(0),
+            field,
+            "no task can run within a limit of 0; leave it out for no limit"
+        );
+        at_most(field, limit.unwrap_or(0), MAX_QUANTITY, "units")?;
+    }
+
     let resources = task.resources.get_or_insert_default();
-    resources.cpu_millis.get_or_insert(DEFAULT_CPU_MILLIS);
-    resources.memory_bytes.get_or_insert(DEFAULT_MEMORY_BYTES);
+    resources
+        .cpu_millis
+        .get_or_insert(DEFAULT_CPU_MILLIS.min(limits.cpu_millis.unwrap_or(u64::MAX)));
+    resources
+        .memory_bytes
+        .get_or_insert(DEFAULT_MEMORY_BYTES.min(limits.memory_bytes.unwrap_or(u64::MAX)));
     resources.gpu_millis.take_if(|millis| *millis == 0);
     resources.custom.retain(|_, amount| *amount > 0);
     check_resources(resources).map_err(|error| error.within("resources"))?;
@@ -212,12 +230,15 @@ pub(super) fn check_resources(resources: &Resources) -> Result<(), Error> {
 fn complete_mapreduce(job: &mut MapReduceSpec) -> Result<(), Error> {
     require!(!job.input.is_empty(), "input", "name the files to read");
     for (at, pattern) in job.input.iter().enumerate() {
-        check_path(&format!("input[{at}]"), pattern)?;
+        check_location(&format!("input[{at}]"), pattern)?;
     }
     check_command("map", &job.map)?;
     check_command("reduce", &job.reduce)?;
     require!(!job.output.is_empty(), "output", "name the folder to write");
-    check_path("output", &job.output)?;
+    check_location("output", &job.output)?;
+    if !job.combine.is_empty() {
+        check_command("combine", &job.combine)?;
+    }
     if job.split_size_bytes == 0 {
         job.split_size_bytes = DEFAULT_SPLIT_BYTES;
     }
@@ -239,6 +260,19 @@ fn check_path(field: &str, path: &str) -> Result<(), Error> {
         path.starts_with('/') && !path.contains('\0'),
         field,
         "{path:?} is not an absolute path"
+    );
+    Ok(())
+}
+
+/// A path, or a place in S3.
+fn check_location(field: &str, location: &str) -> Result<(), Error> {
+    let Some(place) = location.strip_prefix("s3://") else { return check_path(field, location) };
+    let named =
+        place.split_once('/').is_some_and(|(bucket, key)| !bucket.is_empty() && !key.is_empty());
+    require!(
+        named && !place.contains('\0'),
+        field,
+        "{location:?} is not of the form s3://bucket/key"
     );
     Ok(())
 }

@@ -8,6 +8,7 @@ mod names;
 mod node;
 mod placement;
 mod quota;
+mod schedule;
 mod stages;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub(crate) use names::{check_label, check_name};
 pub use node::complete_node;
 use omega_proto::v1::{self, Error, JobType, Reason};
 pub use quota::check_quota;
+pub use schedule::Schedule;
 
 use crate::{JobId, Resources};
 
@@ -90,6 +92,16 @@ impl Spec {
     /// Whether the job has one task on each matching node. A task's index is its node's id.
     pub fn is_system(&self) -> bool {
         self.declared.r#type() == JobType::System
+    }
+
+    /// When the job starts runs of itself, if it is such a pattern. It then has no tasks of its own.
+    pub fn schedule(&self) -> Option<Schedule> {
+        Schedule::new(self.declared.schedule.as_ref()?).ok()
+    }
+
+    /// Whether a task may have a second attempt beside its first. Only MapReduce is safe for that.
+    pub fn allows_backups(&self) -> bool {
+        self.declared.mapreduce.is_some()
     }
 
     /// Whether its tasks start together or not at all.

@@ -17,6 +17,7 @@ pub fn check_quota(quota: &QuotaSpec) -> Result<(), Error> {
         "{highest} is above the highest priority, {}",
         priority::MAX
     );
+    super::at_most("weight", quota.weight, 1_000_000, "shares")?;
     let mut bands = BTreeSet::new();
     for (at, limit) in quota.limits.iter().enumerate() {
         let field = format!("limits[{at}].band");

@@ -1,6 +1,6 @@
 //! A job's stages, and what the tasks of each run. Agents see only the result: ordinary tasks.
 
-use omega_proto::v1::{MapReduceSpec, TaskTemplate};
+use omega_proto::v1::{JobSpec, MapReduceSpec, TaskTemplate};
 
 use super::Spec;
 
@@ -35,13 +35,37 @@ impl Spec {
             task_count,
             task: Some(task),
             ready_after_ms: (!self.is_finite()).then_some(READY_AFTER_MS),
+            peers: Vec::new(),
         }
+    }
+
+    /// For a MapReduce job, a batch job that removes its shuffle data.
+    pub(crate) fn sweeper(&self) -> Option<JobSpec> {
+        let mut task = self.declared.task.clone()?;
+        task.command = mapreduce_command("sweep", self.declared.mapreduce.as_ref()?);
+        task.command.push(format!("--job-id={}", self.job));
+        task.workdir.clear();
+        Some(JobSpec {
+            name: format!("sweep-{}.omega", self.job),
+            namespace: self.namespace().into(),
+            scheduler: self.scheduler().into(),
+            priority: self.declared.priority,
+            task: Some(task),
+            placement: self.declared.placement.clone(),
+            retries: 2,
+            ..Default::default()
+        })
     }
 }
 
 fn mapreduce_command(stage: &str, work: &MapReduceSpec) -> Vec<String> {
     let mut command = vec!["omega".into(), "mapreduce".into(), stage.into()];
-    for (flag, values) in [("input", &work.input), ("map", &work.map), ("reduce", &work.reduce)] {
+    for (flag, values) in [
+        ("input", &work.input),
+        ("map", &work.map),
+        ("reduce", &work.reduce),
+        ("combine", &work.combine),
+    ] {
         command.extend(values.iter().map(|value| format!("--{flag}={value}")));
     }
     command.push(format!("--split-size={}", work.split_size_bytes));

@@ -24,7 +24,9 @@ pub(super) fn rule(path: &str) -> Option<Rule> {
         ) => Open,
         ("omega.internal.Peer", _) => Members,
 
-        ("omega.v1.Jobs", "Apply" | "CancelJob" | "DeleteJob") => AtLeader(&[Submitter]),
+        ("omega.v1.Jobs", "Apply" | "CancelJob" | "DeleteJob" | "HoldJob") => {
+            AtLeader(&[Submitter])
+        }
         ("omega.v1.Jobs", "GetJob" | "ListJobs" | "ListTasks" | "WatchJobs" | "WaitJob") => {
             Anywhere(&[Viewer, Submitter, Scheduler])
         }

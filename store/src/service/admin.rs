@@ -154,6 +154,14 @@ impl Admin for Api {
         Ok(Response::new(ResumeResponse { revision: self.act(&caller, request_id, action).await? }))
     }
 
+    async fn cordon_node(&self, request: Request<CordonNodeRequest>) -> Reply<CordonNodeResponse> {
+        let (caller, mut request) = Caller::of(request)?;
+        let request_id = std::mem::take(&mut request.request_id);
+        Ok(Response::new(CordonNodeResponse {
+            revision: self.act(&caller, request_id, Action::CordonNode(request)).await?,
+        }))
+    }
+
     async fn delete_node(&self, request: Request<DeleteNodeRequest>) -> Reply<DeleteNodeResponse> {
         let (caller, DeleteNodeRequest { name, request_id }) = Caller::of(request)?;
         Ok(Response::new(DeleteNodeResponse {

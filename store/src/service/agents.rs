@@ -172,10 +172,18 @@ fn news(
             continue;
         }
         let template = *templates
-            .entry((id.task.job, id.task.stage, attempt.spec().version()))
+            .entry((
+                id.task.job,
+                id.task.stage,
+                attempt.spec().version(),
+                attempt.spec().is_gang().then_some(id.number),
+            ))
             .or_insert_with(|| {
                 let tasks = cell.job(id.task.job).map_or(0, |job| stage_size(job, id.task.stage));
-                news.templates.push(attempt.spec().template(id.task.stage, tasks));
+                let peers =
+                    if attempt.spec().is_gang() { peers(cell, id, tasks) } else { Vec::new() };
+                news.templates
+                    .push(TaskTemplate { peers, ..attempt.spec().template(id.task.stage, tasks) });
                 news.templates.len() as u32 - 1
             });
         let (gpus, ports) = (attempt.gpus().into(), attempt.ports().into());
@@ -189,4 +197,18 @@ fn news(
     }
     news.removed = earlier.into_keys().map(Into::into).collect();
     news
+}
+
+/// Where each task of a gang is. They are placed together, so their attempts have the same number.
+fn peers(cell: &Cell, one: omega_cell::AttemptId, tasks: u32) -> Vec<String> {
+    let place = |index| {
+        let attempt = cell.attempt(one.task.job.task(one.task.stage, index).attempt(one.number))?;
+        let host = &cell.node(attempt.node())?.spec().address;
+        Some(match attempt.ports().first() {
+            Some(port) if host.contains(':') => format!("[{host}]:{port}"),
+            Some(port) => format!("{host}:{port}"),
+            None => host.clone(),
+        })
+    };
+    (0..tasks).map(|index| place(index).unwrap_or_default()).collect()
 }

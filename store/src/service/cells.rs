@@ -148,6 +148,7 @@ fn show_node(node: &omega_cell::Node) -> Node {
         state: node.state().into(),
         used: Some(used.resources().into()),
         tasks: used.tasks(),
+        cordon: node.cordon().cloned(),
     }
 }
 

@@ -57,7 +57,7 @@ impl Jobs for Api {
 
     async fn cancel_job(&self, request: Request<CancelJobRequest>) -> Reply<CancelJobResponse> {
         let (caller, mut request) = Caller::of(request)?;
-        self.check_may_end(&caller, request.job.as_ref())?;
+        self.check_may_change(&caller, request.job.as_ref())?;
         let outcome = self
             .0
             .write(caller.name(), take(&mut request.request_id), Action::CancelJob(request))
@@ -67,13 +67,23 @@ impl Jobs for Api {
 
     async fn delete_job(&self, request: Request<DeleteJobRequest>) -> Reply<DeleteJobResponse> {
         let (caller, mut request) = Caller::of(request)?;
-        self.check_may_end(&caller, request.job.as_ref())?;
+        self.check_may_change(&caller, request.job.as_ref())?;
         let outcome = self
             .0
             .write(caller.name(), take(&mut request.request_id), Action::DeleteJob(request))
             .await?;
         let CancelJobResponse { revision, job_id, .. } = answer!(JobEnded, outcome);
         Ok(Response::new(DeleteJobResponse { revision, job_id }))
+    }
+
+    async fn hold_job(&self, request: Request<HoldJobRequest>) -> Reply<HoldJobResponse> {
+        let (caller, mut request) = Caller::of(request)?;
+        self.check_may_change(&caller, request.job.as_ref())?;
+        let outcome = self
+            .0
+            .write(caller.name(), take(&mut request.request_id), Action::HoldJob(request))
+            .await?;
+        Ok(Response::new(HoldJobResponse { revision: answer!(Done, outcome) }))
     }
 
     async fn get_job(&self, request: Request<GetJobRequest>) -> Reply<GetJobResponse> {
@@ -208,7 +218,7 @@ impl Jobs for Api {
 impl Api {
     /// A job that is gone is no reason to refuse: the request may be a repeat of the one that
     /// deleted it, whose answer the log remembers.
-    fn check_may_end(&self, caller: &Caller, job: Option<&JobRef>) -> Result<(), Error> {
+    fn check_may_change(&self, caller: &Caller, job: Option<&JobRef>) -> Result<(), Error> {
         let cell = self.0.replica.cell();
         match (caller.resolve(&cell, job), job) {
             (Err(error), Some(job)) if error.reason() == Reason::NotFound => {

@@ -66,7 +66,7 @@ impl Reader {
             unreachable: BTreeSet::new(),
         };
         let latest = |attempt: &&Attempt| {
-            reader.request.attempt > 0 || cell.latest_attempt(attempt.id().task) == Some(attempt)
+            reader.request.attempt > 0 || cell.current_attempt(attempt.id().task) == Some(attempt)
         };
         let attempts: Vec<_> = cell
             .attempts_of(job.id())

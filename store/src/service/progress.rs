@@ -21,6 +21,7 @@ pub(super) fn show_job(cell: &Cell, job: &Job) -> v1::Job {
     let status = job.status();
     let stages: Vec<_> =
         (0..status.stages.len().max(1) as u32).map(|stage| progress(cell, job, stage)).collect();
+    let schedule = job.spec().schedule().filter(|_| job.is_active() && !status.held);
     let healthy = is_healthy(job, &stages[0]);
     v1::Job {
         id: status.id,
@@ -32,7 +33,11 @@ pub(super) fn show_job(cell: &Cell, job: &Job) -> v1::Job {
         spec_version: status.spec_version,
         revision: status.revision,
         stages,
-        healthy,
+        healthy: healthy || schedule.is_some(),
+        held: status.held,
+        next_run_at_ms: schedule
+            .and_then(|times| times.next_after(status.scheduled_through_ms))
+            .unwrap_or(0),
         submitted_at_ms: status.submitted_at_ms,
         started_at_ms: status.started_at_ms,
         ended_at_ms: status.ended_at_ms,
@@ -41,7 +46,8 @@ pub(super) fn show_job(cell: &Cell, job: &Job) -> v1::Job {
 
 /// The number of tasks in a stage. The first stage has its tasks before it opens.
 pub(super) fn stage_size(job: &Job, stage: u32) -> u32 {
-    let declared = job.spec().declared().tasks.unwrap_or(1);
+    let spec = job.spec().declared();
+    let declared = if spec.schedule.is_some() { 0 } else { spec.tasks.unwrap_or(1) };
     job.status().stages.get(stage as usize).map_or(declared, |stage| stage.tasks)
 }
 
@@ -88,6 +94,7 @@ fn reason(cell: &Cell, job: &Job) -> String {
             ending
                 .map_or(summary.clone(), |ending| format!("{summary}: {}", describe_ending(ending)))
         }
+        Some((Obstacle::None, summary)) if job.spec().declared().schedule.is_some() => summary,
         Some((Obstacle::None, _))
             if job.status().rolled_out_version < job.spec().task_version()
                 && !job.spec().is_finite() =>

@@ -76,7 +76,7 @@ fn tasks_from<'a>(
 }
 
 fn state(cell: &Cell, job: &Job, task: TaskId) -> State {
-    cell.outcome(task).unwrap_or_else(|| match cell.latest_attempt(task).map(Attempt::phase) {
+    cell.outcome(task).unwrap_or_else(|| match cell.current_attempt(task).map(Attempt::phase) {
         _ if !job.is_active() => State::Cancelled,
         Some(Phase::Running | Phase::Ready) => State::Running,
         _ => State::Pending,
@@ -85,7 +85,7 @@ fn state(cell: &Cell, job: &Job, task: TaskId) -> State {
 
 fn show_task(cell: &Cell, job: &Job, task: TaskId) -> v1::Task {
     let (state, attempt, setback) =
-        (state(cell, job, task), cell.latest_attempt(task), cell.setback(task));
+        (state(cell, job, task), cell.current_attempt(task), cell.setback(task));
     let ending = attempt.and_then(Attempt::ending);
     let reason = match (state, attempt.map(Attempt::phase), ending) {
         (State::Succeeded, ..) => String::new(),
@@ -140,5 +140,6 @@ pub(super) fn describe_ending(ending: &Ending) -> String {
         (EndCause::Cancelled, ..) => "cancelled".into(),
         (EndCause::Replaced, ..) => "replaced by a new version".into(),
         (EndCause::Gang, ..) => "its gang stopped".into(),
+        (EndCause::NodeFault, ..) => "its node is at fault".into(),
     }
 }

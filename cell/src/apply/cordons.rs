@@ -1,0 +1,89 @@
+//! Counts the failures that may be a node's fault, and takes nodes out of service.
+
+use omega_proto::v1::{self, Cordon, EndCause, Error, Reason};
+
+use super::Edit;
+use crate::{Attempt, AttemptId, NodeId, Setback, limits::QUICK_FAILURE_MS, records::Key};
+
+impl Edit<'_> {
+    /// Whether an attempt that did not succeed ended in a way that a broken node would cause.
+    pub(super) fn may_be_nodes_fault(&self, attempt: &Attempt, cause: EndCause) -> bool {
+        let ran_ms = attempt.started_at_ms().map_or(0, |at| self.now_ms.saturating_sub(at));
+        let failed_at_once =
+            matches!(cause, EndCause::Exited | EndCause::StartFailed) && ran_ms < QUICK_FAILURE_MS;
+        // A task that has already failed on another node says nothing about this one.
+        let first_node =
+            self.cell.setback(attempt.id.task).is_none_or(|setback| setback.blamed_node.is_none());
+        cause == EndCause::NodeFault
+            || (failed_at_once && first_node && attempt.spec.is_finite() && !attempt.spec.is_gang())
+    }
+
+    pub(super) fn count_failure(&mut self, id: NodeId) {
+        let Some(node) = self.cell.node(id) else { return };
+        let first = v1::NodeFailures { node_id: id.0, count: 0, since_ms: self.now_ms };
+        let earlier = node.failures().copied().unwrap_or(first);
+        self.put_failures(v1::NodeFailures { count: earlier.count.saturating_add(1), ..earlier });
+    }
+
+    /// An attempt has done well on the node, or it is given a fresh start.
+    pub(super) fn clear_failures(&mut self, id: NodeId) {
+        self.remove(Key::NodeFailures(id));
+    }
+
+    pub(super) fn cordon_node(&mut self, request: &v1::CordonNodeRequest) -> Result<(), Error> {
+        let node = self.cell.node_named(&request.name);
+        let id = node
+            .ok_or_else(|| {
+                Error::new(Reason::NotFound, format!("there is no node {:?}", request.name))
+            })?
+            .id();
+        self.set_cordon(
+            id,
+            (!request.lift).then(|| Cordon {
+                reason: "an admin took it out of service".into(),
+                automatic: false,
+            }),
+        );
+        Ok(())
+    }
+
+    pub(super) fn cordon_failing(&mut self, id: NodeId) -> Option<()> {
+        let failures = self.cell.node(id).filter(|node| node.cordon().is_none())?.failures()?;
+        let reason = format!("{} tasks in a row failed at once on it", failures.count);
+        self.set_cordon(id, Some(Cordon { reason, automatic: true }));
+        Some(())
+    }
+
+    pub(super) fn set_cordon(&mut self, id: NodeId, cordon: Option<Cordon>) {
+        let Some(node) = self.cell.node(id).filter(|node| node.cordon() != cordon.as_ref()) else {
+            return;
+        };
+        let (object, status) = (format!("node/{}", node.name()), node.status());
+        match &cordon {
+            Some(cordon) => {
+                self.event("cordoned", object, "", cordon.reason.clone());
+                self.release_node(id);
+            }
+            None => {
+                self.event("uncordoned", object, "", String::new());
+                self.clear_failures(id);
+            }
+        }
+        self.put_node(v1::NodeStatus { cordon, ..status });
+    }
+
+    /// Gives a task its retry back, because its latest failure was its node's.
+    pub(super) fn blame_node(&mut self, last: AttemptId) -> Option<()> {
+        let setback = *self.cell.setback(last.task).filter(|setback| setback.is_failure())?;
+        self.cell.node(setback.suspect_node?)?.cordon()?;
+        self.put_setback(Setback {
+            cause: EndCause::NodeFault,
+            failures: setback.failures.saturating_sub(1),
+            recent_failures: setback.recent_failures.saturating_sub(1),
+            suspect_node: None,
+            blamed_node: setback.suspect_node,
+            ..setback
+        });
+        Some(())
+    }
+}
