@@ -37,9 +37,6 @@ impl Files {
     }
 
     pub(crate) async fn apply(&self, client: &Client, dry_run: bool) -> Result<Vec<Applied>> {
-        if self.documents.is_empty() {
-            return Ok(Vec::new());
-        }
         let documents = self.documents.clone();
         let request = ApplyRequest { documents, dry_run, ..Default::default() };
         submit(client, request).await.map_err(|error| match &error {

@@ -33,9 +33,12 @@ impl Backup {
         let name = self.file.display().to_string();
         let folder = self.file.parent().filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
-        let mut draft = NamedTempFile::new_in(folder).map_err(|error| {
-            Exit::Usage.because(format_args!("cannot write {name}: {}", error.kind()))
-        })?;
+        if !folder.is_dir() || self.file.is_dir() {
+            let advice = "name a file in a folder that exists";
+            return Err(Exit::Usage.because(format_args!("cannot write {name}; {advice}")));
+        }
+        let mut draft =
+            NamedTempFile::new_in(folder).with_context(|| format!("cannot write {name}"))?;
 
         let downloaded = stop.run_until_cancelled(download(&client, draft.as_file_mut())).await;
         let bytes = downloaded.context("interrupted; no backup was written")??;

@@ -20,6 +20,7 @@ use self::{
     folder::Folder,
     local_cell::{LocalCell, Ready},
     ports::Ports,
+    summary::Summary,
 };
 use crate::{
     context::Context,
@@ -29,6 +30,8 @@ use crate::{
     signals,
     submission::Files,
     values,
+    views::applied::Applied,
+    waiting::Outcome,
 };
 
 /// Each node has a process and a few files open, and a machine has only so many.
@@ -75,7 +78,8 @@ pub(crate) struct Up {
 impl Up {
     pub(crate) async fn run(self, context: &Context) -> Result<()> {
         let began = Instant::now();
-        let files = Files::read(&self.files, context)?;
+        let files =
+            (!self.files.is_empty()).then(|| Files::read(&self.files, context)).transpose()?;
         let stop = signals::stop_requested()?;
         let first = self.listen.unwrap_or(if self.once { ports::ANY_FREE } else { ports::USUAL });
         let nodes = self.node_specs(first)?;
@@ -86,7 +90,7 @@ impl Up {
             let ready = cell.start(&folder, ports, nodes, &self.settings).await?;
             self.announce(&ready, &folder);
             tokio::select! {
-                done = self.work(&ready, &files, context.output, began) => done,
+                done = self.work(&ready, files, context.output, began) => done,
                 failure = cell.failure() => Err(failure),
             }
         };
@@ -158,15 +162,23 @@ impl Up {
     async fn work(
         &self,
         ready: &Ready,
-        files: &Files,
+        files: Option<Files>,
         output: Output,
         began: Instant,
     ) -> Result<()> {
-        if self.once {
-            return once::run(ready, files, output, began).await;
+        let since_ms = ready.mirror.snapshot().time_ms();
+        let applied = match files {
+            Some(files) => files.apply(&ready.client, false).await?,
+            None => Vec::new(),
+        };
+        if !self.once {
+            output.show(&applied, lines(&applied))?;
+            return std::future::pending().await;
         }
-        let applied = files.apply(&ready.client, false).await?;
-        output.show(&applied, lines(&applied))?;
-        std::future::pending().await
+        let ids: Vec<_> = applied.iter().filter_map(Applied::job_id).collect();
+        let outcomes = once::outcomes(ready, &ids, since_ms).await?;
+        let summary = Summary::gather(ready, outcomes, began.elapsed()).await?;
+        output.show(&summary, &summary)?;
+        Outcome::check(summary.outcomes())
     }
 }

@@ -1,6 +1,6 @@
-//! `omega up --once`: applies the files, and sees their jobs through.
+//! `omega up --once`: waits for jobs, but not for those that will never settle.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use omega_cell::JobId;
@@ -10,13 +10,10 @@ use tokio::time::sleep;
 use super::{
     dead_ends::{self, DeadEnds},
     local_cell::Ready,
-    summary::Summary,
 };
 use crate::{
-    output::Output,
     reads::{read_job, run_with_id},
-    submission::Files,
-    views::{applied::Applied, job::JobView},
+    views::job::JobView,
     waiting::{self, Outcome, Progress},
 };
 
@@ -24,27 +21,14 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 /// On a busy machine a node or a scheduler can miss its lease, and be back at once.
 const LOOKS_TO_BE_SURE: usize = 5;
 
-pub(super) async fn run(
-    ready: &Ready,
-    files: &Files,
-    output: Output,
-    began: Instant,
-) -> Result<()> {
+/// How each job went. `since_ms` is the cell's time before they were applied.
+pub(super) async fn outcomes(ready: &Ready, ids: &[u64], since_ms: u64) -> Result<Vec<Outcome>> {
     let Ready { client, mirror, .. } = ready;
-    let since_ms = mirror.snapshot().time_ms();
-    let applied = files.apply(client, false).await?;
-    let ids: Vec<_> = applied.iter().filter_map(Applied::job_id).collect();
-
     let mut progress = Progress::new();
-    let outcomes = tokio::select! {
-        jobs = waiting::settled(client, &ids, &mut progress) => Outcome::of_all(client, jobs?).await?,
-        dead_ends = stuck(mirror, &ids, since_ms) => give_up(client, &ids, dead_ends).await?,
-    };
-    drop(progress);
-
-    let summary = Summary::gather(ready, outcomes, began.elapsed()).await?;
-    output.show(&summary, &summary)?;
-    Outcome::check(summary.outcomes())
+    tokio::select! {
+        jobs = waiting::settled(client, ids, &mut progress) => Outcome::of_all(client, jobs?).await,
+        dead_ends = stuck(mirror, ids, since_ms) => give_up(client, ids, dead_ends).await,
+    }
 }
 
 /// Returns once all the jobs that have not settled never will.

@@ -121,7 +121,11 @@ impl fmt::Display for FailedTask {
             write!(f, " on {node}")?;
         }
         write!(f, ": {}", printable(reason))?;
-        write!(f, "\n{}", indented("  | ", &self.last_output))
+        // The log of a task that could not start holds only the same reason.
+        if self.task.started_at_ms > 0 || !self.last_output.trim_end().ends_with(reason) {
+            write!(f, "\n{}", indented("  | ", &self.last_output))?;
+        }
+        Ok(())
     }
 }
 
