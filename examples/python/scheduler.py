@@ -241,6 +241,9 @@ def connect(member: str, authority: str | None) -> grpc.aio.Channel:
 
 async def serve(members: list[str], token: str, authority: str | None) -> None:
     """After any fault it starts afresh on the next member, so no commit is ever repeated."""
+    if task := asyncio.current_task():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     instance = f"python-{secrets.token_hex(4)}"
     for member in itertools.cycle(members):
         async with connect(member, authority) as channel:
@@ -267,10 +270,9 @@ def main() -> None:
         parser.error(f"cannot read {file}: {error}")
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         asyncio.run(serve(members, token, config.get("authority")))
-    except KeyboardInterrupt:
+    except asyncio.CancelledError:
         pass
     except grpc.aio.AioRpcError as error:
         sys.exit(f"error: {error.details()}")

@@ -54,8 +54,11 @@ impl Options {
 #[non_exhaustive]
 pub enum Error {
     /// The token is unknown, revoked, or not allowed to act as this scheduler.
-    #[error("the cell refused this scheduler's token: {0}; use the cell's scheduler.toml")]
-    Denied(#[source] omega_client::Error),
+    #[error(
+        "the cell refused the token: {0}; an admin can make one with \
+         `omega token create NAME --role scheduler --scope SCHEDULER --write FILE`"
+    )]
+    Denied(omega_client::Error),
     /// The configuration, the scheduler's name or the instance's name is wrong.
     #[error(transparent)]
     Client(omega_client::Error),

@@ -18,7 +18,7 @@ use crate::Scheduler;
 /// Runs one instance of an Omega scheduler until it is interrupted.
 #[derive(Parser)]
 struct Arguments {
-    /// The cell's scheduler.toml or client.toml [default: $OMEGA_CONFIG, or that of `omega up`]
+    /// The cell's addresses and a token [default: $OMEGA_CONFIG, or that of `omega up`]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Tells this instance from the others of its scheduler [default: a random name]
