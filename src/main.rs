@@ -19,9 +19,12 @@ use std::{io, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use tracing_subscriber::{EnvFilter, filter::LevelFilter};
+use tracing_subscriber::EnvFilter;
 
 use crate::{commands::Arguments, internal::Program};
+
+/// The Raft library logs through `slog`, and warns of things that are routine.
+const QUIET: &str = "warn,slog=error";
 
 fn main() -> ExitCode {
     exit::conclude(match Program::requested() {
@@ -31,10 +34,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    let filter = EnvFilter::builder()
-        .with_default_directive(LevelFilter::WARN.into())
-        .with_env_var("OMEGA_LOG")
-        .from_env_lossy();
+    let filter = EnvFilter::try_from_env("OMEGA_LOG").unwrap_or_else(|_| EnvFilter::new(QUIET));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(io::stderr)
