@@ -44,7 +44,7 @@ impl Draft {
     }
 
     fn place_tasks(&mut self, job: &Job, policy: &mut Policy) -> Result<(), Stop> {
-        let mut ranking = Ranking::new();
+        let (mut ranking, mut repels) = (Ranking::new(), false);
         while let Some(task) = self.next_task(job.id()) {
             self.check_limits(job, 1)?;
             ranking = self.rank(job, policy, &ranking);
@@ -62,9 +62,25 @@ impl Draft {
             };
             let node = NodeId(claim.node_id);
             self.claim_with(task, claim)?;
-            self.cell().node(node).into_iter().for_each(|node| policy.placed(node));
+            if repels {
+                self.withdraw_previous_alternates(job);
+            }
+            repels = self.cell().node(node).is_some_and(|node| {
+                policy.placed(node);
+                ranking.first().is_some_and(|(_, best)| best - policy.rate(node) > TOLERANCE)
+            });
         }
         Ok(())
+    }
+
+    /// Where a task makes its node a worse place for the next, as in a spread, its alternates are
+    /// the nodes that the next ones take. A rescue would put two together, so it plans again instead.
+    fn withdraw_previous_alternates(&mut self, job: &Job) {
+        if let Some(at) = self.turn(job.id()).transaction
+            && let [.., previous, _] = &mut self.round.transactions[at].claims[..]
+        {
+            previous.alternates.clear();
+        }
     }
 
     /// A gang that must be near itself is held to the domain of its first task, so it tries one

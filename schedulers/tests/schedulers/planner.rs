@@ -103,6 +103,23 @@ fn an_alternate_rescues_a_lost_race() {
 }
 
 #[test]
+fn a_rescue_does_not_put_two_replicas_together() {
+    for seed in 0..20 {
+        let mut cell = TestCell::with_seed(seed);
+        cell.add_nodes(4, NODE, "");
+        let (batch, service) = (cell.start_built_in("batch"), cell.start_built_in("service"));
+        cell.submit("hog", "resources: {cpu: 4}");
+        cell.submit("web", "type: service, tasks: 3");
+        cell.plan(batch);
+        cell.plan(service);
+        cell.commit(batch);
+        cell.commit(service);
+        cell.settle();
+        assert_eq!(crate::counts(&cell, "web", ""), [1, 1, 1], "seed {seed}");
+    }
+}
+
+#[test]
 fn room_that_a_refused_claim_never_took_goes_to_a_job_that_waited_for_it() {
     let mut cell = TestCell::new();
     cell.add_nodes(1, NODE, "");
