@@ -98,7 +98,7 @@ fn a_scheduler_that_is_wrong_or_has_slept_changes_nothing_and_is_told_why() {
 fn the_jobs_of_a_killed_or_paused_instance_are_placed_by_the_others() {
     let cell = Sandbox::new();
     cell.init(1);
-    cell.server("cell/member-1 --schedulers none");
+    cell.server("cell/member-1 --schedulers none --node-timeout 1h");
     cell.agent("node-1", "");
     let [mut killed, paused, mut survivor] = ["killed", "paused", "survivor"].map(|name| {
         cell.omega("scheduler batch --config cell/scheduler.toml --instance").arg(name).start()

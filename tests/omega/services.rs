@@ -24,7 +24,7 @@ fn a_task_that_dies_is_restarted() {
 fn tasks_of_a_killed_agent_are_placed_elsewhere_and_stopped_when_it_is_back() {
     let cell = Sandbox::new();
     cell.init(1);
-    cell.server("cell/member-1 --node-timeout 5s");
+    cell.server("cell/member-1 --node-timeout 8s");
     let mut doomed = cell.agent("doomed", "");
     let stranded = cell.start_sleeper("web");
     cell.agent("spare", "");

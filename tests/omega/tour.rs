@@ -21,7 +21,8 @@ fn the_tour_runs_twice_and_leaves_no_process() {
     check_what_is_left(&sandbox);
 
     fs::write(sandbox.path("target/tour/counts/part-00000"), "stale\t1\n").unwrap();
-    let second = sandbox.omega(TOUR).json();
+    // On nodes of this size the array cannot fill more than one, whatever the machine.
+    let second = sandbox.omega(TOUR).words("--node-resources cpu=500m,memory=1Gi").json();
     assert_eq!(second["jobs"].column("name"), json!(["greeter", "verses", "wordcount"]));
     assert_eq!(second["jobs"].column("state"), json!(["running", "succeeded", "succeeded"]));
     let replicas = second["jobs"][0]["tasks_by_node"].as_object().unwrap();

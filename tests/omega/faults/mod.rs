@@ -139,8 +139,11 @@ fn server(cell: &Sandbox, network: &Network, member: usize) -> Daemon {
         .once_it_says("is up")
 }
 
-/// Clients can still reach a member that is cut off from the others.
+/// A member that is cut off from the others answers only a read that allows for stale state.
 fn check_acknowledges_nothing(minority: Client) {
+    let consistency = Some(Consistency { at: Some(At::MinRevision(1)) });
+    block_on(minority.list_members(ListMembersRequest { consistency })).unwrap();
+
     let minority = minority.with_patience(CLIENT_PATIENCE);
     let write = ApplyRequest { documents: documents("quota: minority"), ..Default::default() };
     let (write, read) = block_on(async {
