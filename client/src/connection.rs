@@ -85,12 +85,15 @@ impl Connection {
             Error::Config(format!("the member {address:?} is not of the form host:port"))
         })?;
         let endpoint = endpoint.http2_keep_alive_interval(KEEPALIVE).keep_alive_timeout(KEEPALIVE);
+        // A channel reconnects by itself, in the middle of a call, and would wait without end.
+        let endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT);
         match &self.authority {
             Some(authority) => endpoint
                 .tls_config(
                     ClientTlsConfig::new()
                         .ca_certificate(authority.clone())
-                        .domain_name(MEMBER_NAME),
+                        .domain_name(MEMBER_NAME)
+                        .timeout(CONNECT_TIMEOUT),
                 )
                 .map_err(|error| {
                     Error::Config(format!(

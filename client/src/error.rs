@@ -66,6 +66,12 @@ impl From<tonic::Status> for Error {
     }
 }
 
+/// Whether a call failed for want of a connection, so that none of it was sent.
+pub fn failed_to_connect(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .any(|error| error.is::<tonic::ConnectError>())
+}
+
 /// Transport errors wrap the one that says what happened in several that do not.
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);

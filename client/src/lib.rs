@@ -25,6 +25,8 @@ mod retry;
 pub use config::Config;
 pub use error::Error;
 #[doc(hidden)]
+pub use error::failed_to_connect;
+#[doc(hidden)]
 pub use mirror::Follower;
 pub use mirror::Mirror;
 pub use retry::Client;

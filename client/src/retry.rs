@@ -13,7 +13,7 @@ use tonic::{Code, Response, Status};
 use crate::{
     Config, Error,
     connection::{Connection, Transport},
-    error::root_cause,
+    error::{failed_to_connect, root_cause},
 };
 
 /// Long enough to notice a dead leader and see a new one elected, twice over.
@@ -153,6 +153,7 @@ impl Client {
             }
             Err(status) => status,
         };
+        let connected = !failed_to_connect(&status);
         let (cause, code, mut error) =
             (root_cause(&status), status.code(), v1::Error::from(status));
         match (error.reason(), code) {
@@ -166,7 +167,8 @@ impl Client {
             }
             (reason @ (Reason::Unspecified | Reason::NoLeader | Reason::OutcomeUnknown), _) => {
                 self.connection.give_up(&address);
-                return Err(Miss { cause, sent: reason != Reason::NoLeader, refusal: None });
+                let sent = connected && reason != Reason::NoLeader;
+                return Err(Miss { cause, sent, refusal: None });
             }
             _ => {}
         }

@@ -18,6 +18,10 @@ pub(crate) const MAX_CALLS_PER_CONNECTION: u32 = 16_384;
 /// Raft messages that wait for one peer or for the Raft thread. Raft repeats what is dropped.
 pub(crate) const MAX_QUEUED_MESSAGES: usize = 16_384;
 
+/// Lists, explanations and dry runs that are worked on at once. Hundreds would take the processor
+/// from Raft, and the runtime's spare threads from the controllers.
+pub(crate) const MAX_READS_AT_WORK: usize = 16;
+
 /// Items in one page of a list.
 pub(crate) const MAX_PAGE_ITEMS: usize = 1000;
 

@@ -8,7 +8,10 @@ use omega_proto::{
     internal::{Command, ReadIndexRequest, command::Action, outcome::Kind},
     v1::{Consistency, Error, Reason, consistency::At},
 };
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::timeout,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -16,7 +19,7 @@ use crate::{
     access::Caller,
     core::View,
     leader::{Leader, Links},
-    limits::LEADER_WAIT,
+    limits::{LEADER_WAIT, MAX_READS_AT_WORK},
     network::Peers,
     replica::{Lane, Replica, no_leader},
     storage::{Identity, SnapshotFile},
@@ -165,11 +168,37 @@ impl Member {
     }
 }
 
-/// Runs work that may be long where it holds up no call.
+/// Runs a read that may be long where it holds up no call, when its turn comes.
 pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Error::new(Reason::Internal, error.to_string()))
+    static TURNS: Semaphore = Semaphore::const_new(MAX_READS_AT_WORK);
+    let turn = TURNS.acquire().await;
+    // The work goes on if its caller gives up, and keeps its turn until it ends.
+    let working = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        work()
+    });
+    working.await.map_err(|error| Error::new(Reason::Internal, error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn abandoned_reads_leave_a_thread_for_the_controllers() {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.max_blocking_threads(MAX_READS_AT_WORK + 1).enable_time().build();
+        runtime.unwrap().block_on(async {
+            let (_ends_the_reads, ended) = crossbeam_channel::bounded::<()>(0);
+            for ended in std::iter::repeat_n(ended, 2 * MAX_READS_AT_WORK) {
+                assert!(off_thread(move || ended.recv()).now_or_never().is_none());
+            }
+            let controllers = tokio::task::spawn_blocking(|| ());
+            timeout(std::time::Duration::from_secs(60), controllers).await.unwrap().unwrap();
+        });
+    }
 }

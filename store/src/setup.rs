@@ -71,6 +71,10 @@ fn read_backup(backup: &Path) -> Result<Cell, Error> {
                 backup.display()
             )))
         }
+        // A member that has yet to join has an empty snapshot.
+        Ok(state) if state.point.index == 0 => {
+            Err(Error::Usage(format!("{} is not a whole backup: it is empty", backup.display())))
+        }
         Ok(state) => Ok(state.cell),
         Err(Error::Damaged { problem, .. }) => {
             Err(Error::Usage(format!("{} is not a whole backup: {problem}", backup.display())))

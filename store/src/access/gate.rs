@@ -9,6 +9,7 @@ use std::{
 
 use futures::future::BoxFuture;
 use http::{HeaderValue, Request, Response, header::AUTHORIZATION};
+use omega_client::failed_to_connect;
 use omega_proto::{
     LEADER_HEADER,
     v1::{Error, Reason, Role},
@@ -126,10 +127,14 @@ impl Gate {
             channel = self.member.peers.shared(&address, false) => channel.ok(),
             () = self.member.deposed(leader) => None,
         };
-        let channel = channel.ok_or_else(|| no_leader("the leader cannot be reached"))?;
+        let out_of_reach = || no_leader("the leader cannot be reached");
+        let channel = channel.ok_or_else(out_of_reach)?;
         let response = tokio::select! {
             biased;
-            response = channel.oneshot(request) => response.inspect_err(|_| self.member.peers.forget(&address)).ok(),
+            response = channel.oneshot(request) => match response.inspect_err(|_| self.member.peers.forget(&address)) {
+                Err(error) if failed_to_connect(&error) => return Err(out_of_reach().into()),
+                response => response.ok(),
+            },
             () = self.member.deposed(leader) => None,
         };
         let mut response = response

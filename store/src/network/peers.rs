@@ -72,8 +72,10 @@ impl Peers {
     async fn connect(&self, address: &str, as_member: bool) -> Result<Channel, Status> {
         let connecting = async {
             let endpoint = Endpoint::from_shared(format!("https://{address}"))?
-                .tls_config(self.certificates.client_config(as_member))?;
+                .tls_config(self.certificates.client_config(as_member).timeout(CONNECT_TIMEOUT))?;
+            // The endpoint's own time-outs are for when the channel reconnects by itself.
             endpoint
+                .connect_timeout(CONNECT_TIMEOUT)
                 .http2_keep_alive_interval(KEEPALIVE)
                 .keep_alive_timeout(KEEPALIVE)
                 .connect()

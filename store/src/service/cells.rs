@@ -3,7 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use omega_cell::{Cell, spec::meets};
-use omega_proto::v1::{cells_server::Cells, *};
+use omega_proto::{
+    MAX_MESSAGE_BYTES,
+    v1::{cells_server::Cells, *},
+};
+use prost::Message;
 use tonic::{Request, Response};
 
 use super::{Api, Reply, Sink, pages::page, streams::Stream};
@@ -129,8 +133,8 @@ async fn follow_cell(
     let mut views = member.replica.views.clone();
     loop {
         let view = views.borrow_and_update().clone();
-        for response in watcher.catch_up(&view) {
-            sink.send(response).await;
+        while !catch_up(&mut watcher, &view, &sink).await {
+            watcher = Watcher::new(&WatchRequest::default(), &view);
         }
         drop(view);
         match tokio::time::timeout(MARK_EVERY, views.changed()).await {
@@ -138,6 +142,18 @@ async fn follow_cell(
             Err(_) => sink.send(watcher.mark()).await,
         }
     }
+}
+
+/// Answers false at a change that no message can hold, such as the removal of many large specs.
+/// Only a snapshot gets the watcher past that.
+async fn catch_up(watcher: &mut Watcher, view: &View, sink: &Sink<WatchResponse>) -> bool {
+    for response in watcher.catch_up(view) {
+        if !response.changes.is_empty() && response.encoded_len() > MAX_MESSAGE_BYTES {
+            return false;
+        }
+        sink.send(response).await;
+    }
+    true
 }
 
 fn show_node(node: &omega_cell::Node) -> Node {

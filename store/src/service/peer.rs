@@ -9,11 +9,7 @@ use raft::eraftpb::Message;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, Reply};
-use crate::{
-    core::Input,
-    member::{Lead, off_thread},
-    storage::read_state,
-};
+use crate::{core::Input, member::Lead, storage::read_state};
 
 #[tonic::async_trait]
 impl Peer for Api {
@@ -41,7 +37,7 @@ impl Peer for Api {
         let message = decode(&first.message)?;
         let (snapshots, runtime) = (self.0.snapshots.clone(), tokio::runtime::Handle::current());
         let stopping = self.0.stopping.clone();
-        let receiving = off_thread(move || {
+        let receiving = tokio::task::spawn_blocking(move || {
             // A stream that breaks off leaves a file that fails its check.
             let rest = std::iter::from_fn(|| {
                 runtime.block_on(stopping.run_until_cancelled(pieces.message()))?.ok()?
@@ -52,7 +48,7 @@ impl Peer for Api {
             snapshots.adopt(draft, state.point.index)?;
             Ok::<_, Status>(state)
         });
-        let state = receiving.await??;
+        let state = receiving.await.map_err(|error| Status::internal(error.to_string()))??;
         self.0.replica.tell(Input::Snapshot(message, state)).await;
         Ok(Response::new(Delivered {}))
     }

@@ -81,6 +81,14 @@ fn write_private(path: &Path, text: &str) -> io::Result<()> {
     file.sync_all()
 }
 
+fn read_text(path: &Path) -> Result<String, Error> {
+    fs::read_to_string(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Error::damaged(path, "it is missing"),
+        io::ErrorKind::InvalidData => Error::damaged(path, "it is not text"),
+        _ => Error::file(path)(error),
+    })
+}
+
 /// The parts of a folder that can be read while its member runs.
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
@@ -105,8 +113,7 @@ impl Folder {
             let message = "is not a member's folder: it has no member.toml. `omega init DIR` writes DIR/member-1 and so on";
             return Err(Error::Usage(format!("{} {message}", path.display())));
         }
-        let read =
-            |name| fs::read_to_string(path.join(name)).map_err(Error::file(&path.join(name)));
+        let read = |name| read_text(&path.join(name));
         let table: toml::Table = toml::from_str(&read("member.toml")?)
             .map_err(|error| Error::damaged(&file, error.message()))?;
         let version =

@@ -76,6 +76,9 @@ pub(crate) fn read_state(path: &Path) -> Result<State, Error> {
             StateChunk::decode(&payload[..]).map_err(|error| Error::damaged(path, error))?;
         cell.load_state(chunk).map_err(|error| Error::damaged(path, error))?;
     }
+    if !take(1)?.is_empty() {
+        return Err(Error::damaged(path, "it goes on after its last part"));
+    }
     Ok(State { point: Point { index, term }, cell })
 }
 
