@@ -1,0 +1,113 @@
+//! Short ways to write common requests.
+
+use std::path::Path;
+
+use omega_client::{Client, Error};
+use omega_proto::v1::{consistency::At, document::Kind, *};
+
+/// A batch job of one task, from `name` or `namespace/name`.
+pub(crate) fn job(full_name: &str) -> JobSpec {
+    let JobRef { namespace, name, .. } = named(full_name).unwrap();
+    let task = TaskSpec { command: vec!["true".into()], ..Default::default() };
+    JobSpec { name, namespace, task: Some(task), ..Default::default() }
+}
+
+pub(crate) fn array(full_name: &str, tasks: u32) -> JobSpec {
+    JobSpec { tasks: Some(tasks), ..job(full_name) }
+}
+
+/// A job whose spec is a little over this size.
+pub(crate) fn bulky(full_name: &str, bytes: usize) -> JobSpec {
+    JobSpec { annotations: [("ballast".into(), "x".repeat(bytes))].into(), ..job(full_name) }
+}
+
+pub(crate) fn named(full_name: &str) -> Option<JobRef> {
+    let (namespace, name) = full_name.split_once('/').unwrap_or(("", full_name));
+    Some(JobRef { namespace: namespace.into(), name: name.into(), id: 0 })
+}
+
+pub(crate) fn numbered(id: u64) -> Option<JobRef> {
+    Some(JobRef { id, ..Default::default() })
+}
+
+pub(crate) fn jobs(specs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
+    let document = |spec| Document { kind: Some(Kind::Job(spec)), if_revision: None };
+    ApplyRequest { documents: specs.into_iter().map(document).collect(), ..Default::default() }
+}
+
+pub(crate) fn quota(namespace: &str) -> ApplyRequest {
+    let spec = QuotaSpec { namespace: namespace.into(), max_priority: Some(299), limits: vec![] };
+    let document = Document { kind: Some(Kind::Quota(spec)), if_revision: None };
+    ApplyRequest { documents: vec![document], ..Default::default() }
+}
+
+pub(crate) fn cancel(job: Option<JobRef>) -> CancelJobRequest {
+    CancelJobRequest { job, ..Default::default() }
+}
+
+pub(crate) fn delete(job: Option<JobRef>) -> DeleteJobRequest {
+    DeleteJobRequest { job, ..Default::default() }
+}
+
+pub(crate) fn token(name: &str, role: Role, scope: &[&str]) -> CreateTokenRequest {
+    let scope = scope.iter().map(|&name| name.into()).collect();
+    let token = Token { name: name.into(), role: role.into(), scope, created_at_ms: 0 };
+    CreateTokenRequest { token: Some(token), ..Default::default() }
+}
+
+pub(crate) fn revoke(name: &str) -> RevokeTokenRequest {
+    RevokeTokenRequest { name: name.into(), ..Default::default() }
+}
+
+pub(crate) fn remove(member_id: u64) -> RemoveMemberRequest {
+    RemoveMemberRequest { member_id, ..Default::default() }
+}
+
+pub(crate) fn everywhere() -> Option<JobFilter> {
+    Some(JobFilter { all_namespaces: true, ..Default::default() })
+}
+
+/// A request for a generated stub.
+pub(crate) fn signed<T>(secret: &str, message: T) -> tonic::Request<T> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {secret}").parse().unwrap());
+    request
+}
+
+/// What tests ask of a client again and again.
+pub(crate) trait Errands {
+    /// Gives the job's id.
+    async fn submit(&self, spec: JobSpec) -> u64;
+    /// The names of all jobs that the caller may see, by a linearizable read.
+    async fn names(&self) -> Vec<String>;
+    async fn names_at(&self, at: Option<At>) -> Result<Vec<String>, Error>;
+    /// Gives the backup's revision.
+    async fn back_up(&self, file: &Path) -> u64;
+}
+
+impl Errands for Client {
+    async fn submit(&self, spec: JobSpec) -> u64 {
+        self.apply(jobs([spec])).await.unwrap().results[0].job_id
+    }
+
+    async fn names(&self) -> Vec<String> {
+        self.names_at(None).await.unwrap()
+    }
+
+    async fn names_at(&self, at: Option<At>) -> Result<Vec<String>, Error> {
+        let consistency = Some(Consistency { at });
+        let request = ListJobsRequest { filter: everywhere(), consistency, ..Default::default() };
+        Ok(self.all_jobs(request).await?.into_iter().map(|job| job.name).collect())
+    }
+
+    async fn back_up(&self, file: &Path) -> u64 {
+        let mut pieces = self.backup(BackupRequest {}).await.unwrap();
+        let (mut bytes, mut revision) = (Vec::new(), 0);
+        while let Some(piece) = pieces.message().await.unwrap() {
+            bytes.extend(piece.data);
+            revision = piece.revision;
+        }
+        std::fs::write(file, bytes).unwrap();
+        revision
+    }
+}
