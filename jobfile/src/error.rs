@@ -108,6 +108,10 @@ pub enum Problem {
         "this key is only for {applies_to} jobs, and this is a {job_type} job; remove it or set `type`"
     )]
     NotForType { applies_to: String, job_type: &'static str },
+    #[error(
+        "this key is only for a job with a schedule; remove it, or add `schedule: '0 3 * * *'`"
+    )]
+    NoSchedule,
 
     #[error("expected {expected}, but found {found}")]
     Shape { expected: &'static str, found: &'static str },
@@ -125,6 +129,8 @@ pub enum Problem {
     Value(#[from] ParseError),
     #[error("a port needs a name; write `ports: {{http: {0}}}`")]
     UnnamedPort(String),
+    #[error("this cannot be a URL; use a path, or for `input` and `output` also `s3://bucket/key`")]
+    Url,
     #[error("`~` is not expanded in paths; write the path in full")]
     HomePath,
     #[error("the name of the file's folder is not UTF-8; rename the folder or use absolute paths")]

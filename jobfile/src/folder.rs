@@ -35,10 +35,7 @@ impl Folder {
             return Err(Problem::HomePath);
         }
         if path.contains("://") {
-            return Err(Problem::Unsupported {
-                what: "URLs",
-                advice: "use a path that every node can reach",
-            });
+            return Err(Problem::Url);
         }
         let mut folder = self.0.as_path();
         let mut parts =

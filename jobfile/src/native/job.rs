@@ -5,9 +5,11 @@ use omega_proto::v1::{JobSpec, JobType, MapReduceSpec};
 use super::{
     Reader, keys,
     record::{Record, parsed, positive},
+    schedule::schedule,
 };
 use crate::{
-    Error,
+    Error, Problem,
+    folder::Folder,
     parse::{duration_ms, priority, size, small_count},
     yaml::Field,
 };
@@ -44,18 +46,20 @@ impl Reader<'_> {
             mapreduce: (job_type == JobType::Mapreduce)
                 .then(|| self.mapreduce(&job))
                 .transpose()?,
+            schedule: schedule(&job)?,
         })
     }
 
     fn mapreduce(&self, job: &Record) -> Result<MapReduceSpec, Error> {
         Ok(MapReduceSpec {
-            input: job.get("input", |field| field.each(|item| self.pattern(item)))?,
+            input: job.get("input", |field| field.each(|item| self.data(item, Folder::pattern)))?,
             map: job.get("map", |field| self.command(field))?,
+            combine: job.get("combine", |field| self.command(field))?,
             reduce: job.get("reduce", |field| self.command(field))?,
             split_size_bytes: job.get("split_size", positive(size))?,
             reducers: job.get("reducers", positive(small_count))?,
             workers: job.get("workers", parsed(small_count))?,
-            output: job.get("output", |field| self.path(field))?,
+            output: job.get("output", |field| self.data(field, Folder::path))?,
             overwrite: job.get("overwrite", Field::boolean)?,
         })
     }
@@ -64,8 +68,17 @@ impl Reader<'_> {
         self.folder.path(&field.filled_text()?).map_err(|problem| field.error(problem))
     }
 
-    fn pattern(&self, field: &Field) -> Result<String, Error> {
-        self.folder.pattern(&field.filled_text()?).map_err(|problem| field.error(problem))
+    /// Where a MapReduce job's data is: in S3, or at a path that `absolute` completes.
+    fn data(
+        &self,
+        field: &Field,
+        absolute: fn(&Folder, &str) -> Result<String, Problem>,
+    ) -> Result<String, Error> {
+        let place = field.filled_text()?;
+        if place.starts_with("s3://") {
+            return Ok(place);
+        }
+        absolute(self.folder, &place).map_err(|problem| field.error(problem))
     }
 }
 

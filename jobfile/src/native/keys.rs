@@ -10,16 +10,17 @@ pub(super) const TYPES: [(&str, JobType); 4] =
 
 /// Every key of a job.
 #[rustfmt::skip]
-pub(super) const JOB: [&str; 38] = [
+pub(super) const JOB: [&str; 43] = [
     "job", "namespace", "labels", "annotations", "type", "scheduler", "parameters", "tasks", "priority",
-    "command", "env", "workdir", "resources", "ports", "stop_grace",
+    "command", "env", "workdir", "resources", "limits", "ports", "stop_grace",
     "after", "retries", "max_failures", "time_limit", "deadline", "parallelism", "gang",
-    "input", "map", "reduce", "split_size", "reducers", "workers", "output", "overwrite",
+    "schedule", "time_zone", "overlap",
+    "input", "map", "combine", "reduce", "split_size", "reducers", "workers", "output", "overwrite",
     "selector", "prefer", "tolerate", "spread", "near", "avoid", "max_per_node", "gpu_models",
 ];
 
 /// Words from other systems, which no edit distance leads back to ours.
-const SYNONYMS: [(&str, &[&str]); 12] = [
+const SYNONYMS: [(&str, &[&str]); 15] = [
     ("job", &["name"]),
     ("type", &["kind"]),
     ("tasks", &["replicas", "count", "completions"]),
@@ -30,6 +31,9 @@ const SYNONYMS: [(&str, &[&str]); 12] = [
     ("after", &["depends_on", "needs"]),
     ("retries", &["retry", "max_retries"]),
     ("time_limit", &["timeout"]),
+    ("schedule", &["cron"]),
+    ("time_zone", &["tz"]),
+    ("overlap", &["concurrency_policy", "concurrencypolicy"]),
     ("selector", &["node_selector", "nodeselector", "constraints"]),
     ("tolerate", &["tolerations"]),
 ];
@@ -38,9 +42,6 @@ const SYNONYMS: [(&str, &[&str]); 12] = [
 pub(super) fn check_supported(key: &str) -> Result<(), Problem> {
     let (what, advice) = match key {
         "image" => ("container images", "remove this key to run the command as a plain process"),
-        "limits" => {
-            ("enforced limits", "remove this key, and reserve what a task needs in `resources`")
-        }
         "health" => ("health checks", "remove this key, and a task is ready once it runs"),
         "expose" => {
             ("stable ports", "remove this key, or fix a port's number with `ports: {http: 8080}`")
@@ -56,12 +57,11 @@ pub(super) fn check_applies(key: &str, job_type: JobType) -> Result<(), Problem>
     let types: &[JobType] = match key {
         "tasks" => &[Service, Batch],
         "command" => &[Service, Batch, System],
-        "retries" | "max_failures" | "time_limit" | "deadline" | "parallelism" => {
-            &[Batch, Mapreduce]
-        }
+        "retries" | "max_failures" | "time_limit" | "deadline" | "parallelism" | "schedule"
+        | "time_zone" | "overlap" => &[Batch, Mapreduce],
         "gang" => &[Batch],
-        "input" | "map" | "reduce" | "split_size" | "reducers" | "workers" | "output"
-        | "overwrite" => &[Mapreduce],
+        "input" | "map" | "combine" | "reduce" | "split_size" | "reducers" | "workers"
+        | "output" | "overwrite" => &[Mapreduce],
         _ => return Ok(()),
     };
     if types.contains(&job_type) {

@@ -6,6 +6,7 @@ mod origin;
 mod placement;
 mod quota;
 mod record;
+mod schedule;
 mod task;
 
 use std::cell::RefCell;

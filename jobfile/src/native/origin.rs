@@ -11,7 +11,7 @@ use crate::{
 
 /// The API's paths that a file spells another way, the more specific first. What follows the
 /// path is spelt the same, apart from [`QUANTITIES`].
-const RENAMED: [(&str, &str); 13] = [
+const RENAMED: [(&str, &str); 16] = [
     ("job.name", "job"),
     ("job.time_limit_ms", "time_limit"),
     ("job.deadline_ms", "deadline"),
@@ -21,6 +21,9 @@ const RENAMED: [(&str, &str); 13] = [
     ("job.placement", ""),
     ("job.mapreduce.split_size_bytes", "split_size"),
     ("job.mapreduce", ""),
+    ("job.schedule.cron", "schedule"),
+    ("job.schedule.time_zone", "time_zone"),
+    ("job.schedule.overlap", "overlap"),
     ("job", ""),
     ("quota.namespace", "quota"),
     ("quota", ""),

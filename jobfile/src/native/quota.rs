@@ -2,19 +2,24 @@
 
 use omega_proto::v1::{Band, BandLimit, QuotaSpec};
 
-use super::{Reader, record::parsed, task::resources};
+use super::{
+    Reader,
+    record::{parsed, positive},
+    task::resources,
+};
 use crate::{
     Error, Problem,
-    parse::{BANDS, count, max_priority},
+    parse::{BANDS, count, max_priority, small_count},
     yaml::Field,
 };
 
 impl Reader<'_> {
     pub(super) fn quota(&self, document: &Field) -> Result<QuotaSpec, Error> {
-        let quota = self.record(document, &["quota", "max_priority", "limits"])?;
+        let quota = self.record(document, &["quota", "max_priority", "weight", "limits"])?;
         Ok(QuotaSpec {
             namespace: quota.required("quota", Field::filled_text)?,
             max_priority: quota.optional("max_priority", parsed(max_priority))?,
+            weight: quota.get("weight", positive(small_count))?,
             limits: quota.get("limits", |field| self.limits(field))?,
         })
     }

@@ -1,6 +1,6 @@
 //! Reads what each task of a job runs and needs.
 
-use omega_proto::v1::{JobType, Port, Resources, TaskSpec};
+use omega_proto::v1::{JobType, Limits, Port, Resources, TaskSpec};
 
 use super::{
     Reader,
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Error, Problem,
-    parse::{duration_ms, set_resource, small_count},
+    parse::{cpu, duration_ms, memory, set_resource, small_count},
     yaml::{Field, Value},
 };
 
@@ -25,8 +25,17 @@ impl Reader<'_> {
             env: job.get("env", Field::text_map)?,
             workdir,
             resources: job.optional("resources", |field| resources(&self.settings(field)?))?,
+            limits: job.optional("limits", |field| self.task_limits(field))?,
             ports: job.get("ports", ports)?,
             stop_grace_ms: job.optional("stop_grace", parsed(duration_ms))?,
+        })
+    }
+
+    fn task_limits(&self, field: &Field) -> Result<Limits, Error> {
+        let limits = self.record(field, &["cpu", "memory"])?;
+        Ok(Limits {
+            cpu_millis: limits.optional("cpu", parsed(cpu))?,
+            memory_bytes: limits.optional("memory", parsed(memory))?,
         })
     }
 

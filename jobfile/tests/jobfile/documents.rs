@@ -22,6 +22,7 @@ command: [../bin/render, ./scene]
 env: {MODE: fast}
 workdir: ./scenes/
 resources: {cpu: 1.5, memory: 2Gi, gpu: 0.5, licence: 3}
+limits: {cpu: 2, memory: 3Gi}
 ports: [debug, {http: 8080, admin: 8081}]
 stop_grace: 0s
 after: prepare
@@ -43,6 +44,7 @@ gpu_models: A100
 const QUOTA: &str = "\
 quota: film
 max_priority: batch
+weight: 3
 limits:
   production: {tasks: 0}
   batch: {cpu: 100, memory: 1Ti, gpu: 8, tasks: 500}
@@ -72,6 +74,7 @@ fn a_batch_job_with_every_key() {
             .map(|(name, number)| Port { name: name.into(), number })
             .into(),
         stop_grace_ms: Some(0),
+        limits: Some(Limits { cpu_millis: Some(2000), memory_bytes: Some(3 << 30) }),
     };
     let placement = Placement {
         selector: parse::selector("zone in (a,b),disk=ssd").unwrap(),
@@ -108,6 +111,7 @@ fn a_batch_job_with_every_key() {
         parallelism: 50,
         gang: false,
         mapreduce: None,
+        schedule: None,
     };
     assert_eq!(job(BATCH), expected);
     assert!(job("{job: mpi, command: solve, tasks: 4, gang: true}").gang);
@@ -116,11 +120,12 @@ fn a_batch_job_with_every_key() {
 #[test]
 fn a_mapreduce_job_runs_in_its_folder() {
     let job = job("{job: count, type: mapreduce, input: [books/*.txt, /data], map: ./words.sh, reduce: [./sum.sh],
-        split_size: 64Ki, reducers: 4, workers: 2, output: counts, overwrite: true}");
+        combine: ./sum.sh, split_size: 64Ki, reducers: 4, workers: 2, output: counts, overwrite: true}");
     let expected = MapReduceSpec {
         input: texts(&["/project/jobs/books/*.txt", "/data"]),
         map: texts(&["sh", "-c", "./words.sh"]),
         reduce: texts(&["/project/jobs/sum.sh"]),
+        combine: texts(&["sh", "-c", "./sum.sh"]),
         split_size_bytes: 65_536,
         reducers: 4,
         workers: 2,
@@ -132,13 +137,36 @@ fn a_mapreduce_job_runs_in_its_folder() {
 }
 
 #[test]
+fn s3_urls_stay_as_they_are() {
+    let job = job(
+        "{job: a, type: mapreduce, input: 's3://in/../*.gz', map: cat, reduce: cat, output: 's3://out/a'}",
+    );
+    let work = job.mapreduce.unwrap();
+    assert_eq!((work.input, work.output), (texts(&["s3://in/../*.gz"]), "s3://out/a".into()));
+}
+
+#[test]
+fn a_schedule_gathers_three_keys() {
+    let job = job(
+        "{job: a, command: date, schedule: '0 3 * * *', time_zone: Europe/Oslo, overlap: replace}",
+    );
+    let expected = Schedule {
+        cron: "0 3 * * *".into(),
+        time_zone: "Europe/Oslo".into(),
+        overlap: Overlap::Replace.into(),
+    };
+    assert_eq!(job.schedule, Some(expected));
+}
+
+#[test]
 fn a_quota_lists_its_bands_in_order() {
     let batch = parse::resources("cpu=100,memory=1Ti,gpu=8").ok();
     let limits = vec![
         BandLimit { band: Band::Batch.into(), resources: batch, tasks: Some(500) },
         BandLimit { band: Band::Production.into(), resources: None, tasks: Some(0) },
     ];
-    let expected = QuotaSpec { namespace: "film".into(), max_priority: Some(199), limits };
+    let expected =
+        QuotaSpec { namespace: "film".into(), max_priority: Some(199), weight: 3, limits };
     assert_eq!(read(QUOTA).unwrap()[0].document.kind, Some(Kind::Quota(expected)));
 }
 

@@ -68,7 +68,6 @@ fn keys() {
         "input: books",
         "type: service\nretries: 0",
         "image: nginx",
-        "limits: {memory: 1Gi}",
         "health: {http: /}",
         "expose: {http: 80}",
     ];
@@ -96,8 +95,6 @@ fn keys() {
         jobs.yaml:4:1: retries: this key is only for batch or mapreduce jobs, and this is a service job; remove it or set `type`
         > image: nginx
         jobs.yaml:3:1: image: container images are not supported yet; remove this key to run the command as a plain process
-        > limits: {memory: 1Gi}
-        jobs.yaml:3:1: limits: enforced limits are not supported yet; remove this key, and reserve what a task needs in `resources`
         > health: {http: /}
         jobs.yaml:3:1: health: health checks are not supported yet; remove this key, and a task is ready once it runs
         > expose: {http: 80}
@@ -179,12 +176,32 @@ fn values() {
 }
 
 #[test]
+fn schedules_and_limits() {
+    let cases = [
+        "time_zone: UTC",
+        "overlap: skip",
+        "schedule: 0 25 * * *",
+        "schedule: */5 * * * *",
+        "schedule: @daily",
+        "schedule: '@daily'\ntime_zone: Oslo",
+        "schedule: '@daily'\noverlap: forbid",
+        "schedule: '@daily'\ntype: service",
+        "limits: {cpu: 1, memory: 0}",
+        "limits: {gpu: 1}",
+    ];
+    let expected = expect![[""]];
+    check(JOB, &cases, expected);
+}
+
+#[test]
 fn quotas() {
     let cases = [
         "limits: {prodution: {cpu: 1}}",
         "limits: {cpu: 1}",
         "limits: {batch: {task: 1}}",
         "max_priority: 400",
+        "weight: 0",
+        "weight: 2M",
     ];
     let expected = expect![[r#"
         > limits: {prodution: {cpu: 1}}
