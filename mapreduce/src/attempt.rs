@@ -4,16 +4,42 @@ use std::env;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::Error;
 use crate::limits::SORT_BUDGET_BYTES;
+use crate::{Error, S3Access};
+
+/// One run of a job: what all of its attempts have in common.
+#[derive(Clone, Debug)]
+pub struct JobRun {
+    /// The cell's random id.
+    pub cell: String,
+    /// The job's id, which is unique only within its cell.
+    pub job_id: u64,
+    /// How to reach any `s3://` URL of the job.
+    pub s3: S3Access,
+}
+
+impl JobRun {
+    /// Reads `OMEGA_CELL` and the `AWS_` variables.
+    pub fn from_env(job_id: u64) -> Result<Self, Error> {
+        Ok(Self { cell: variable("OMEGA_CELL")?, job_id, s3: S3Access::from_env() })
+    }
+
+    /// Names the run among those of all cells, in a way that is safe in a file name.
+    pub(crate) fn name(&self) -> String {
+        format!("{}-{}", self.cell, self.job_id).replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+    }
+
+    /// The name of the folder beside the output that holds the run's shuffle data.
+    pub(crate) fn workspace_name(&self) -> String {
+        format!(".omega-{}", self.name())
+    }
+}
 
 /// One run of one task.
 #[derive(Clone, Debug)]
 pub struct Attempt {
-    /// The cell's random id.
-    pub cell: String,
-    /// The job's id, which is unique only within its cell.
-    pub job_id: String,
+    /// The run that the task belongs to.
+    pub run: JobRun,
     /// The task's index in its stage.
     pub task_index: u32,
     /// Which attempt at that task this is.
@@ -27,23 +53,17 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Reads `OMEGA_CELL`, `OMEGA_JOB_ID`, `OMEGA_TASK_INDEX`, `OMEGA_ATTEMPT`,
-    /// `OMEGA_RESULT_FILE` and `TMPDIR`. The sort budget is 32 MiB.
+    /// Reads `OMEGA_JOB_ID`, `OMEGA_TASK_INDEX`, `OMEGA_ATTEMPT`, `OMEGA_RESULT_FILE`, `TMPDIR`
+    /// and what [`JobRun::from_env`] does. The sort budget is 32 MiB.
     pub fn from_env() -> Result<Self, Error> {
         Ok(Self {
-            cell: variable("OMEGA_CELL")?,
-            job_id: variable("OMEGA_JOB_ID")?,
+            run: JobRun::from_env(variable("OMEGA_JOB_ID")?)?,
             task_index: variable("OMEGA_TASK_INDEX")?,
             number: variable("OMEGA_ATTEMPT")?,
             scratch: env::temp_dir(),
             result_file: variable("OMEGA_RESULT_FILE")?,
             sort_budget_bytes: SORT_BUDGET_BYTES,
         })
-    }
-
-    /// Names the run among those of all cells, in a way that is safe in a file name.
-    pub(crate) fn run_name(&self) -> String {
-        format!("{}-{}", self.cell, self.job_id).replace(|c: char| !c.is_ascii_alphanumeric(), "-")
     }
 }
 

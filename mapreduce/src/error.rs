@@ -1,7 +1,6 @@
 //! Why an attempt failed, in words for the job's owner.
 
 use std::io;
-use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use crate::Stage;
@@ -15,11 +14,17 @@ pub enum Error {
     #[error("invalid job: {0}")]
     InvalidJob(String),
 
-    #[error("unknown stage `{0}`: use plan, map, reduce or publish")]
-    UnknownStage(String),
-
     #[error("{0} is missing or invalid: this command runs as a task of a mapreduce job")]
     Environment(&'static str),
+
+    #[error(
+        "{0} is not set: a job that uses S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY \
+         in its environment"
+    )]
+    NoS3Credentials(&'static str),
+
+    #[error("{name} {problem}")]
+    BadS3Variable { name: &'static str, problem: &'static str },
 
     #[error("there is no {stage} task {index}: the stage has {count}")]
     NoSuchTask { stage: Stage, index: u32, count: u32 },
@@ -34,31 +39,31 @@ pub enum Error {
     TooManySplits,
 
     #[error("input {0} changed while the job was running: run the job again")]
-    InputChanged(PathBuf),
+    InputChanged(String),
 
-    #[error("the {stage} program `{program}` was not found, or the interpreter that it names")]
-    ProgramNotFound { stage: Stage, program: String },
+    #[error("the {role} program `{program}` was not found, or the interpreter that it names")]
+    ProgramNotFound { role: &'static str, program: String },
 
-    #[error("the {stage} program `{command}` failed with {status}")]
-    ProgramFailed { stage: Stage, command: String, status: ExitStatus },
+    #[error("the {role} program `{command}` failed with {status}")]
+    ProgramFailed { role: &'static str, command: String, status: ExitStatus },
 
-    #[error("the map program wrote a line of more than {MAX_LINE_BYTES} bytes")]
-    LineTooLong,
+    #[error("the {0} program wrote a line of more than {MAX_LINE_BYTES} bytes")]
+    LineTooLong(&'static str),
 
     #[error("output {0} already exists: remove it, choose another, or set `overwrite: true`")]
-    OutputExists(PathBuf),
+    OutputExists(String),
 
     #[error("will not overwrite {output}: {found} is not the output of an earlier job")]
-    NotEarlierOutput { output: PathBuf, found: PathBuf },
+    NotEarlierOutput { output: String, found: String },
 
     #[error("will not overwrite {output}: it holds the input {input}")]
-    OutputHoldsInput { output: PathBuf, input: PathBuf },
+    OutputHoldsInput { output: String, input: String },
 
     #[error(
         "{workspace} holds no result of {stage} task {index}: \
          the run has ended, or this node does not share that folder"
     )]
-    MissingResult { workspace: PathBuf, stage: Stage, index: u32 },
+    MissingResult { workspace: String, stage: Stage, index: u32 },
 
     #[error("the run has ended without this attempt")]
     RunEnded,

@@ -4,20 +4,21 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::{panic, thread};
 
+use crate::Error;
 use crate::error::Context;
 use crate::limits::CHUNK_BYTES;
-use crate::{Error, Stage};
 
 /// Runs `command` until it exits. `feed` writes its input, and `drain` reads all of its output.
 ///
-/// The program may stop reading early: only its exit status says whether it succeeded.
+/// `role` is `map`, `combine` or `reduce`. The program may stop reading early: only its exit
+/// status says whether it succeeded.
 pub(crate) fn filter<T>(
-    stage: Stage,
+    role: &'static str,
     command: &[String],
     feed: impl FnOnce(&mut ChildStdin) -> io::Result<()> + Send,
     drain: impl FnOnce(&mut BufReader<ChildStdout>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let mut child = spawn(stage, command)?;
+    let mut child = spawn(role, command)?;
     let mut stdin = child.stdin.take().expect("standard input is piped");
     let stdout = child.stdout.take().expect("standard output is piped");
 
@@ -34,23 +35,23 @@ pub(crate) fn filter<T>(
         (feeder.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), drained)
     });
 
-    let status = child.wait().cannot(|| format!("wait for the {stage} program"))?;
+    let status = child.wait().cannot(|| format!("wait for the {role} program"))?;
     let output = drained?;
-    fed.cannot(|| format!("read the input of the {stage} program"))?;
+    fed.cannot(|| format!("read the input of the {role} program"))?;
     if !status.success() {
-        return Err(Error::ProgramFailed { stage, command: command.join(" "), status });
+        return Err(Error::ProgramFailed { role, command: command.join(" "), status });
     }
     Ok(output)
 }
 
-fn spawn(stage: Stage, command: &[String]) -> Result<Child, Error> {
+fn spawn(role: &'static str, command: &[String]) -> Result<Child, Error> {
     let (program, arguments) = command.split_first().expect("a valid job names its programs");
     match Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()
     {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            Err(Error::ProgramNotFound { stage, program: program.clone() })
+            Err(Error::ProgramNotFound { role, program: program.clone() })
         }
-        child => child.cannot(|| format!("start the {stage} program `{program}`")),
+        child => child.cannot(|| format!("start the {role} program `{program}`")),
     }
 }
 

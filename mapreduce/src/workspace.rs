@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 
 use crate::error::Context;
 use crate::sections::Sections;
-use crate::storage::{Objects, Output};
-use crate::{Attempt, Error, Stage};
+use crate::storage::{Location, Objects, locate_output};
+use crate::{Attempt, Error, Job, JobRun, Stage};
 
 /// One attempt's view of its run's hidden folder. The run is live while the plan is there.
 pub(crate) struct Workspace<'a> {
@@ -22,9 +22,8 @@ pub(crate) struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub(crate) fn open(output: &Output, attempt: &'a Attempt) -> Result<Self, Error> {
-        let folder = output.sibling(&format!(".omega-{}", attempt.run_name()));
-        let objects = Objects::open(&folder).cannot(|| format!("create {}", folder.display()))?;
+    pub(crate) fn open(job: &Job, attempt: &'a Attempt) -> Result<Self, Error> {
+        let objects = Objects::open(&locate(job, &attempt.run)?, &attempt.run.s3)?;
         Ok(Self { objects, attempt })
     }
 
@@ -38,7 +37,7 @@ impl<'a> Workspace<'a> {
     pub(crate) fn commit(&self, stage: Stage, manifest: &impl Serialize) -> Result<bool, Error> {
         let name = manifest_name(stage, self.attempt.task_index);
         let create = || self.objects.create(&name, serde_json::to_vec(manifest)?);
-        create().cannot(|| format!("write {}", self.objects.path(&name).display()))
+        create().cannot(|| format!("write {}/{name}", self.objects.folder()))
     }
 
     /// The manifest of a task that has succeeded.
@@ -51,8 +50,8 @@ impl<'a> Workspace<'a> {
         let read = || -> io::Result<_> {
             Ok(self.objects.get(&name)?.map(|json| serde_json::from_slice(&json)).transpose()?)
         };
-        read().cannot(|| format!("read {}", self.objects.path(&name).display()))?.ok_or_else(|| {
-            Error::MissingResult { workspace: self.objects.folder().into(), stage, index }
+        read().cannot(|| format!("read {}/{name}", self.objects.folder()))?.ok_or_else(|| {
+            Error::MissingResult { workspace: self.objects.folder().to_string(), stage, index }
         })
     }
 
@@ -90,10 +89,20 @@ impl<'a> Workspace<'a> {
 
     /// Ends the run. The output is in place by now, so a failure here is only worth a warning.
     pub(crate) fn remove(&self) {
-        if let Err(error) = self.objects.remove_all() {
-            eprintln!("warning: cannot remove {}: {error}", self.objects.folder().display());
+        if let Err(error) = remove(self.objects.folder(), &self.attempt.run) {
+            eprintln!("warning: {error}");
         }
     }
+}
+
+/// The folder is beside the output, so that a rename, or a copy within a bucket, reaches that.
+pub(crate) fn locate(job: &Job, run: &JobRun) -> Result<Location, Error> {
+    Ok(locate_output(job)?.sibling(&run.workspace_name()))
+}
+
+/// The plan goes first, which ends the run.
+pub(crate) fn remove(folder: &Location, run: &JobRun) -> Result<(), Error> {
+    Objects::remove_all(folder, &manifest_name(Stage::Plan, 0), &run.s3)
 }
 
 fn manifest_name(stage: Stage, index: u32) -> String {

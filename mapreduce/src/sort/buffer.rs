@@ -1,9 +1,11 @@
 //! Sorts the lines that fit in memory. They share one allocation, and only their entries move.
 
-use std::io::{self, BufRead};
-use std::mem;
+use std::io::{self, BufRead, Read};
 
 use super::order::Rank;
+use crate::Error;
+use crate::error::Context;
+use crate::limits::MAX_LINE_BYTES;
 
 pub(super) struct Buffer {
     partitions: u32,
@@ -24,12 +26,30 @@ impl Entry {
 }
 
 impl Buffer {
-    pub(super) fn new(partitions: u32) -> Self {
-        Self { partitions, text: Vec::new(), entries: Vec::new() }
+    /// Takes lines until the budget is spent or `source` ends. The program in `role` wrote them.
+    pub(super) fn fill(
+        role: &'static str,
+        source: &mut impl BufRead,
+        partitions: u32,
+        budget_bytes: u32,
+    ) -> Result<Self, Error> {
+        let mut buffer = Self { partitions, text: Vec::new(), entries: Vec::new() };
+        loop {
+            let mut one_line = source.take(MAX_LINE_BYTES as u64 + 1);
+            let bytes = buffer
+                .read_line(&mut one_line)
+                .cannot(|| format!("read from the {role} program"))?;
+            if bytes > MAX_LINE_BYTES {
+                return Err(Error::LineTooLong(role));
+            }
+            if bytes == 0 || buffer.used_bytes() >= budget_bytes as usize {
+                return Ok(buffer);
+            }
+        }
     }
 
     /// Takes one line from `source` and returns its length, which is 0 at the end.
-    pub(super) fn read_line(&mut self, source: &mut impl BufRead) -> io::Result<usize> {
+    fn read_line(&mut self, source: &mut impl BufRead) -> io::Result<usize> {
         let start = self.text.len();
         if source.read_until(b'\n', &mut self.text)? == 0 {
             return Ok(0);
@@ -47,9 +67,8 @@ impl Buffer {
         self.text.len() + size_of_val(self.entries.as_slice())
     }
 
-    /// Moves the lines out, and leaves an empty buffer.
-    pub(super) fn take(&mut self) -> Self {
-        mem::replace(self, Self::new(self.partitions))
+    pub(super) fn lines(&self) -> u64 {
+        self.entries.len() as u64
     }
 
     /// Passes each line to `emit` in order, with its partition.

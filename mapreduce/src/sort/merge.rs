@@ -79,7 +79,7 @@ impl<'a> Merger<'a> {
                 return Ok(());
             }
             let full = mem::replace(&mut self.tiers[tier], vec![run]);
-            run = self.combine(full)?;
+            run = self.merge_to_disk(full)?;
         }
         self.tiers.push(vec![run]);
         Ok(())
@@ -93,7 +93,7 @@ impl<'a> Merger<'a> {
         let mut group = Vec::new();
         for run in mem::take(&mut self.tiers).into_iter().flatten() {
             if !self.has_room(&group, &run) {
-                group = vec![self.combine(group)?];
+                group = vec![self.merge_to_disk(group)?];
             }
             group.push(run);
         }
@@ -106,7 +106,7 @@ impl<'a> Merger<'a> {
         group.len() < 2 || cost_bytes <= self.attempt.sort_budget_bytes as usize
     }
 
-    fn combine(&self, group: Vec<Run>) -> io::Result<Run<'a>> {
+    fn merge_to_disk(&self, group: Vec<Run>) -> io::Result<Run<'a>> {
         Run::spill(&self.attempt.scratch, |file| self.merge(group, |_, line| file.push(line)))
     }
 

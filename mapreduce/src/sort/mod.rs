@@ -4,62 +4,61 @@
 //! here includes its newline.
 
 mod buffer;
+mod combine;
 mod merge;
 mod order;
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
 use self::buffer::Buffer;
+pub(crate) use self::combine::combine;
 pub(crate) use self::merge::{Merger, Run};
 use crate::error::Context;
-use crate::limits::MAX_LINE_BYTES;
 use crate::{Attempt, Error};
 
-/// Takes lines in any order, and spills them to disk as sorted runs whenever its budget is spent.
+/// Lines that were taken in any order, and spilled as a sorted run whenever the budget was spent.
 pub(crate) struct Sorter<'a> {
     attempt: &'a Attempt,
-    buffer: Buffer,
+    last: Buffer,
     merger: Merger<'a>,
+    pub(crate) lines: u64,
 }
 
 impl<'a> Sorter<'a> {
-    pub(crate) fn new(attempt: &'a Attempt, partitions: u32) -> Self {
-        Self { attempt, buffer: Buffer::new(partitions), merger: Merger::new(attempt, partitions) }
-    }
-
-    /// Takes every line of `source`, and returns their number.
-    pub(crate) fn read_from(&mut self, source: &mut impl BufRead) -> Result<u64, Error> {
+    /// Takes every line of `source`, which the program in `role` wrote.
+    pub(crate) fn read(
+        role: &'static str,
+        source: &mut impl BufRead,
+        partitions: u32,
+        attempt: &'a Attempt,
+    ) -> Result<Self, Error> {
+        let mut merger = Merger::new(attempt, partitions);
         let mut lines = 0;
         loop {
-            let mut one_line = source.take(MAX_LINE_BYTES as u64 + 1);
-            match self.buffer.read_line(&mut one_line).cannot(|| "read from the map program")? {
-                0 => return Ok(lines),
-                1..=MAX_LINE_BYTES => lines += 1,
-                _ => return Err(Error::LineTooLong),
+            let buffer = Buffer::fill(role, source, partitions, attempt.sort_budget_bytes)?;
+            lines += buffer.lines();
+            if buffer.used_bytes() < attempt.sort_budget_bytes as usize || buffer.lines() == 0 {
+                return Ok(Self { attempt, last: buffer, merger, lines });
             }
-            if self.buffer.used_bytes() >= self.attempt.sort_budget_bytes as usize {
-                self.spill().cannot(|| format!("sort in {}", self.attempt.scratch.display()))?;
-            }
+            spill(buffer, &mut merger, attempt)
+                .cannot(|| format!("sort in {}", attempt.scratch.display()))?;
         }
     }
 
     /// Passes each line to `emit` in order, with its partition.
     pub(crate) fn finish(
         mut self,
-        mut emit: impl FnMut(u32, &[u8]) -> io::Result<()>,
+        emit: impl FnMut(u32, &[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         if self.merger.is_empty() {
-            return self.buffer.take().sorted(emit);
+            return self.last.sorted(emit);
         }
-        self.spill()?;
-        self.merger.finish(&mut emit)
+        spill(self.last, &mut self.merger, self.attempt)?;
+        self.merger.finish(emit)
     }
+}
 
-    fn spill(&mut self) -> io::Result<()> {
-        // The buffer is freed before the merger runs, so that the two share one budget.
-        let buffer = self.buffer.take();
-        let run =
-            Run::spill(&self.attempt.scratch, |file| buffer.sorted(|_, line| file.push(line)))?;
-        self.merger.add(run)
-    }
+/// The buffer is freed before the merger runs, so that the two share one budget.
+fn spill(buffer: Buffer, merger: &mut Merger, attempt: &Attempt) -> io::Result<()> {
+    merger.add(Run::spill(&attempt.scratch, |file| buffer.sorted(|_, line| file.push(line)))?)
 }

@@ -10,7 +10,6 @@ use crate::error::Context;
 use crate::program::{self, copy_lines};
 use crate::sections::Sections;
 use crate::sort::{Merger, Run};
-use crate::storage::Output;
 use crate::workspace::Workspace;
 use crate::{Attempt, Error, Job, Stage};
 
@@ -23,7 +22,7 @@ pub(super) struct Part {
 
 pub(crate) fn reduce(job: &Job, attempt: &Attempt) -> Result<String, Error> {
     let partition = task_index(Stage::Reduce, attempt, job.reducers)?;
-    let workspace = Workspace::open(&Output::new(job, attempt), attempt)?;
+    let workspace = Workspace::open(job, attempt)?;
     workspace.do_once(Stage::Reduce, |plan| {
         let merger = gather(&workspace, attempt, plan.count, partition)?;
         let mut lines_in = 0_u64;
@@ -39,7 +38,7 @@ pub(crate) fn reduce(job: &Job, attempt: &Attempt) -> Result<String, Error> {
         let action = || "store the output of the reduce program";
         let object = workspace.private_name(Stage::Reduce);
         let mut writer = workspace.objects.writer(&object);
-        let lines = program::filter(Stage::Reduce, &job.reduce, feed, |stdout| {
+        let lines = program::filter("reduce", &job.reduce, feed, |stdout| {
             copy_lines(stdout, &mut writer).cannot(action)
         })?;
         writer.finish().cannot(action)?;

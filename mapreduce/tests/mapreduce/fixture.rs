@@ -3,15 +3,19 @@
 #![expect(clippy::unwrap_used, reason = "a failure here should fail the test")]
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use omega_mapreduce::{Attempt, Error, Job, Stage};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use omega_mapreduce::{Attempt, Error, Job, JobRun, S3Access, Stage};
 use tempfile::TempDir;
 
 pub(crate) struct Fixture {
     pub(crate) job: Job,
-    pub(crate) job_id: u32,
+    pub(crate) job_id: u64,
+    pub(crate) s3: S3Access,
     pub(crate) sort_budget_bytes: u32,
     folder: TempDir,
     scratch: TempDir,
@@ -25,14 +29,23 @@ impl Fixture {
         let job = Job {
             input: vec![folder.path().join("in").display().to_string()],
             map: vec!["cat".into()],
+            combine: Vec::new(),
             reduce: vec!["cat".into()],
             split_size_bytes: 64 << 20,
             reducers: 1,
-            output: folder.path().join("out"),
+            output: folder.path().join("out").display().to_string(),
             overwrite: false,
         };
         let scratch = TempDir::new().unwrap();
-        Self { job, job_id: 1, sort_budget_bytes: 32 << 20, folder, scratch, attempts: 0.into() }
+        Self {
+            job,
+            job_id: 1,
+            s3: S3Access::default(),
+            sort_budget_bytes: 32 << 20,
+            folder,
+            scratch,
+            attempts: 0.into(),
+        }
     }
 
     pub(crate) fn with_input(text: impl AsRef<[u8]>) -> Self {
@@ -56,10 +69,17 @@ impl Fixture {
             patterns.iter().map(|name| self.path(name).display().to_string()).collect();
     }
 
+    pub(crate) fn set_output(&mut self, name: &str) {
+        self.job.output = self.path(name).display().to_string();
+    }
+
+    fn job_run(&self) -> JobRun {
+        JobRun { cell: "c0ffee".into(), job_id: self.job_id, s3: self.s3.clone() }
+    }
+
     pub(crate) fn attempt(&self, task_index: u32) -> Attempt {
         Attempt {
-            cell: "c0ffee".into(),
-            job_id: self.job_id.to_string(),
+            run: self.job_run(),
             task_index,
             number: self.attempts.fetch_add(1, Ordering::Relaxed),
             scratch: self.scratch.path().into(),
@@ -90,6 +110,10 @@ impl Fixture {
         self.stages(&STAGES)
     }
 
+    pub(crate) fn sweep(&self) -> Result<(), Error> {
+        omega_mapreduce::sweep(&self.job, &self.job_run())
+    }
+
     pub(crate) fn list(&self, folder: impl AsRef<Path>) -> Vec<String> {
         let entries = fs::read_dir(self.path(folder)).unwrap();
         let mut names: Vec<_> =
@@ -99,7 +123,7 @@ impl Fixture {
     }
 
     pub(crate) fn parts(&self) -> Vec<Vec<u8>> {
-        let output = &self.job.output;
+        let output = Path::new(&self.job.output);
         self.list(output).iter().map(|part| fs::read(output.join(part)).unwrap()).collect()
     }
 
@@ -112,4 +136,10 @@ pub(crate) const STAGES: [Stage; 4] = [Stage::Plan, Stage::Map, Stage::Reduce, S
 
 pub(crate) fn sh(script: &str) -> Vec<String> {
     vec!["sh".into(), "-c".into(), script.into()]
+}
+
+pub(crate) fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+    packed.write_all(text.as_ref()).unwrap();
+    packed.finish().unwrap()
 }

@@ -43,7 +43,7 @@ fn awkward_names_work() {
     fixture.write("[é] 100%25 #1/tab\there", "b\n");
     fixture.write(fixture.path("[é] 100%25 #1").join(OsStr::from_bytes(b"t\xff")), "c\n");
     fixture.set_input(&["[é] 100%25 #1/t*"]);
-    fixture.job.output = fixture.path("new %2F #3/日本 ?/out#4/");
+    fixture.set_output("new %2F #3/日本 ?/out#4/");
     fixture.run().unwrap();
     assert_eq!(fixture.output(), "a\nb\nc\n");
     assert_eq!(fixture.list("new %2F #3/日本 ?"), ["out#4"]);

@@ -13,13 +13,17 @@ fn a_failure_names_the_program_and_how_it_ended() {
         (vec!["/".into()], "program `/`: Permission denied"),
     ];
     for (command, expected) in cases {
-        for stage in ["map", "reduce"] {
+        for stage in ["map", "combine", "reduce"] {
             let mut fixture = Fixture::with_input("a\n");
             let job = &mut fixture.job;
-            (if stage == "map" { &mut job.map } else { &mut job.reduce }).clone_from(&command);
+            match stage {
+                "map" => job.map.clone_from(&command),
+                "combine" => job.combine.clone_from(&command),
+                _ => job.reduce.clone_from(&command),
+            }
             let message = fixture.run().unwrap_err().to_string();
             assert!(message.contains(stage) && message.contains(expected), "{message}");
-            assert!(!fixture.job.output.exists());
+            assert!(!fixture.path("out").exists());
         }
     }
 }
@@ -35,12 +39,16 @@ fn a_program_may_stop_reading_early() {
 
 #[test]
 fn an_invalid_job_is_refused() {
-    let mistakes: [fn(&mut Fixture); 5] = [
+    let mistakes: [fn(&mut Fixture); 9] = [
         |fixture| fixture.job.map.clear(),
         |fixture| fixture.job.reducers = 0,
         |fixture| fixture.job.split_size_bytes = 0,
         |fixture| fixture.job.input = vec!["relative".into()],
         |fixture| fixture.job.output = "relative".into(),
+        |fixture| fixture.job.output = "s3://bucket/".into(),
+        |fixture| fixture.job.output = "s3://bucket/a/../b".into(),
+        |fixture| fixture.job.input = vec!["s3:///key".into()],
+        |fixture| fixture.job.input = vec!["s3://a b/key".into()],
     ];
     for mistake in mistakes {
         let mut fixture = Fixture::with_input("a\n");

@@ -1,37 +1,26 @@
-//! Finds the files that a job's input patterns name.
-//!
-//! As in a shell, a hidden name matches only if its dot is spelled out. That also keeps the
-//! shuffle data of other jobs out of the input.
+//! Finds the files that a pattern names on a file system.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use glob::{MatchOptions, Pattern};
 use walkdir::{DirEntry, WalkDir};
 
+use super::InputFile;
+use super::wildcard::Wildcard;
 use crate::Error;
 use crate::error::Context;
 
-/// Returns the real path of each matching file, once and in order.
-pub(crate) fn find_files(patterns: &[String]) -> Result<BTreeSet<PathBuf>, Error> {
-    let mut files = BTreeSet::new();
-    for pattern in patterns {
-        let steps: Vec<_> = pattern.split('/').filter(|step| !step.is_empty()).collect();
-        let mut search = Search { pattern, found: Vec::new() };
-        search.follow(Path::new("/"), &steps)?;
-        if search.found.is_empty() {
-            return Err(Error::NoMatch(pattern.clone()));
-        }
-        files.extend(search.found);
-    }
-    Ok(files)
+pub(super) fn find(pattern: &str) -> Result<Vec<InputFile>, Error> {
+    let steps: Vec<_> = pattern.split('/').filter(|step| !step.is_empty()).collect();
+    let mut search = Search { pattern, found: Vec::new() };
+    search.follow(Path::new("/"), &steps)?;
+    Ok(search.found)
 }
 
 struct Search<'a> {
     pattern: &'a str,
-    found: Vec<PathBuf>,
+    found: Vec<InputFile>,
 }
 
 impl Search<'_> {
@@ -50,7 +39,7 @@ impl Search<'_> {
             [name, rest @ ..] if path.join(name).symlink_metadata().is_ok() => {
                 self.follow(&path.join(name), rest)
             }
-            [wildcard, rest @ ..] if wildcard.contains(['*', '?', '[']) => {
+            [wildcard, rest @ ..] if Wildcard::is_in(wildcard) => {
                 self.follow_matches(path, wildcard, rest)
             }
             [name, ..] => path.join(name).try_exists().map(drop).cannot(|| listing(path)),
@@ -63,14 +52,10 @@ impl Search<'_> {
         wildcard: &str,
         rest: &[&str],
     ) -> Result<(), Error> {
-        let wildcard = Pattern::new(wildcard).map_err(|error| Error::BadPattern {
-            pattern: self.pattern.into(),
-            reason: error.msg,
-        })?;
-        let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+        let wildcard = Wildcard::new(wildcard, self.pattern)?;
         for entry in fs::read_dir(folder).cannot(|| listing(folder))? {
             let entry = entry.cannot(|| listing(folder))?;
-            if wildcard.matches_with(&entry.file_name().to_string_lossy(), options) {
+            if wildcard.matches(&entry.file_name().to_string_lossy()) {
                 self.follow(&entry.path(), rest)?;
             }
         }
@@ -82,7 +67,7 @@ impl Search<'_> {
         for entry in walk(path) {
             let entry = entry.cannot(|| listing(path))?;
             if entry.file_type().is_file() {
-                self.found.push(entry.path().canonicalize().cannot(|| listing(entry.path()))?);
+                self.found.push(InputFile::at(entry.path()).cannot(|| listing(entry.path()))?);
             }
         }
         Ok(())
