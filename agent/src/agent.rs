@@ -27,6 +27,9 @@ use crate::{
     session::{News, Session},
 };
 
+/// Marks a node that does not enforce tasks' limits.
+const UNCONFINED_LABEL: &str = "omega/unconfined";
+
 /// Runs one node until `shutdown` is cancelled. It waits for a store that is down, for ever.
 ///
 /// # Errors
@@ -49,7 +52,7 @@ pub async fn run(
 
     let (sender, news) = mpsc::channel(limits::NEWS_QUEUED);
     let cell_id = ledger.cell.as_ref().map(|cell| cell.id.clone());
-    let session = Session {
+    let mut session = Session {
         client: client.clone(),
         node: options.node.clone(),
         key,
@@ -67,6 +70,9 @@ pub async fn run(
         hang_up: CancellationToken::new(),
     };
     agent.connect().await?;
+    if !agent.driver.confines() {
+        session.node.labels.insert(UNCONFINED_LABEL.into(), "true".into());
+    }
     let session = AbortOnDropHandle::new(tokio::spawn(session.keep()));
     let served = agent.serve(session, shutdown, options.on_shutdown).await;
     agent.driver.close().await;
@@ -164,6 +170,7 @@ impl<D: Driver> Agent<D> {
     async fn observe(&mut self, event: Option<Event>) -> Result<(), Error> {
         let Some(event) = event else {
             warn!("the node's supervisor has gone; starting another");
+            self.decisions.faltered(Instant::now());
             return self.connect().await;
         };
         self.decisions.observed(event, Instant::now());

@@ -58,6 +58,10 @@ impl Folder {
         &self.path
     }
 
+    pub(crate) fn cgroups(&self) -> PathBuf {
+        self.path.join("cgroups")
+    }
+
     pub(crate) fn journal(&self) -> PathBuf {
         self.path.join("journal")
     }

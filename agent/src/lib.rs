@@ -13,6 +13,7 @@
 mod agent;
 mod attempt;
 mod capacity;
+mod cgroups;
 mod decisions;
 mod driver;
 mod error;

@@ -2,6 +2,7 @@
 //!
 //! An attempt is waiting, live or ended, in that order, and may skip to the end.
 
+mod brake;
 mod occupancy;
 mod order;
 mod outbox;
@@ -17,7 +18,7 @@ use std::{
 use omega_proto::v1::{self, EndCause, Phase};
 
 pub(crate) use self::outbox::Outbox;
-use self::{occupancy::Occupancy, order::Order};
+use self::{brake::Brake, occupancy::Occupancy, order::Order};
 use crate::{
     attempt::{AttemptKey, Outcome},
     driver::{Command, Event, Inventory, Running, Task},
@@ -50,6 +51,7 @@ pub(crate) struct Decisions {
     ripening: BTreeSet<(Instant, AttemptKey)>,
     /// Kept until the cell removes them, so that none is started again.
     ended: BTreeMap<AttemptKey, Outcome>,
+    brake: Brake,
     is_leaving: bool,
     /// Entries that nothing has had to wait for so far, and then the effects of the latest inputs.
     effects: Effects,
@@ -95,6 +97,7 @@ impl Decisions {
             stopping: BTreeSet::new(),
             ripening: BTreeSet::new(),
             ended: ledger.ended,
+            brake: Brake::default(),
             is_leaving: false,
             effects: Effects::default(),
             outbox,
@@ -107,7 +110,7 @@ impl Decisions {
 
     /// When to call `settle`, if no input comes before then.
     pub(crate) fn due(&self) -> Option<Instant> {
-        self.ripening.first().map(|&(at, _)| at)
+        self.ripening.first().map(|&(at, _)| at).into_iter().chain(self.brake.due()).min()
     }
 
     /// The node has registered. In a restored cell, what the old one said no longer counts.
@@ -183,12 +186,20 @@ impl Decisions {
                 }
             }
             Event::Ended(outcome) => {
+                if outcome.ending.cause() == EndCause::NodeFault {
+                    self.faltered(now);
+                }
                 self.effects.commands.push(Command::Release(outcome.attempt));
                 if !self.ended.contains_key(&outcome.attempt) {
                     self.end(outcome);
                 }
             }
         }
+    }
+
+    /// The node has failed in a way that is no task's fault.
+    pub(crate) fn faltered(&mut self, now: Instant) {
+        self.brake.apply(now);
     }
 
     /// The agent is shutting down: it stops everything, and starts nothing more.
@@ -212,7 +223,9 @@ impl Decisions {
                 ));
             }
         }
-        self.start_what_fits();
+        if !self.brake.holds(now) {
+            self.start_what_fits();
+        }
 
         let Effects { entries, commands } = &self.effects;
         let can_wait = commands.is_empty() && entries.len() < limits::DEFERRED_ENTRIES;
@@ -329,7 +342,7 @@ impl Decisions {
             let Waiting { task, room, ready_after } = waiting;
             occupancy.add(&room, false);
             self.effects.entries.push(Entry::Intent(Intent { attempt, room: room.clone() }));
-            self.effects.commands.push(Command::Start(task));
+            self.effects.commands.push(Command::Start(task.into()));
             self.live.insert(attempt, Live { room, ready_after, ..Live::default() });
         }
     }

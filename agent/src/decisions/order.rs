@@ -1,10 +1,12 @@
 //! Reads an assignment: what the attempt occupies, what it runs, and the variables that it gets.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use omega_proto::v1;
 
 use crate::{attempt::AttemptKey, driver::Task, journal::Room, limits};
+
+const PEERS_VARIABLE: &str = "OMEGA_PEERS";
 
 /// An assignment with its template.
 pub(super) struct Order<'a> {
@@ -56,6 +58,9 @@ impl<'a> Order<'a> {
         });
         let mut env = spec.env.clone();
         env.extend(facts.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(ports));
+        if !template.peers.is_empty() {
+            introduce_peers(&mut env, attempt.index, &template.peers);
+        }
         Task {
             attempt,
             namespace: template.namespace.clone(),
@@ -63,6 +68,18 @@ impl<'a> Order<'a> {
             env,
             workdir: spec.workdir.clone(),
             stop_grace_ms: spec.stop_grace_ms.unwrap_or(limits::DEFAULT_STOP_GRACE_MS),
+            peers: template.peers.clone(),
+            limits: spec.limits.filter(|limits| *limits != v1::Limits::default()),
         }
+    }
+}
+
+fn introduce_peers(env: &mut BTreeMap<String, String>, rank: u32, peers: &[String]) {
+    env.insert("OMEGA_RANK".into(), rank.to_string());
+    let list = peers.join(",");
+    if PEERS_VARIABLE.len() + list.len() + "=\0".len() <= limits::VARIABLE_BYTES {
+        env.insert(PEERS_VARIABLE.into(), list);
+    } else {
+        env.remove(PEERS_VARIABLE);
     }
 }

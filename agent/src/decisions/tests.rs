@@ -136,6 +136,12 @@ impl Story {
         self.settle()
     }
 
+    fn faults(&mut self, attempt: &str) {
+        let outcome = Outcome::new(key(attempt), EndCause::NodeFault, "");
+        self.decisions.observed(Event::Ended(outcome), self.now);
+        self.settle();
+    }
+
     fn pass(&mut self, ms: u64) -> Vec<String> {
         self.now += Duration::from_millis(ms);
         self.settle()
@@ -307,4 +313,21 @@ fn news_that_comes_during_a_call_outlasts_its_answer() {
     story.decisions.observed(Event::Ended(Outcome::new(key("0"), EndCause::Exited, "")), story.now);
     story.decisions.outbox.delivered(&under_way);
     assert_eq!(story.settle(), ["record 0.1", "release 0.1", "report 0.1 Exited"]);
+}
+
+#[test]
+fn a_node_at_fault_pauses_for_longer_each_time_until_it_has_been_well_for_a_while() {
+    let mut story = Story::new();
+    story.assign(&[("0", Placed), ("100", Placed)]);
+    story.faults("100");
+    for (index, pause) in (1..).zip([100, 200, 400, 800, 1600, 3200, 5000, 5000]) {
+        story.faults(&(index - 1).to_string());
+        assert_eq!(story.assign(&[(&index.to_string(), Placed)]), NOTHING);
+        assert_eq!(story.decisions.due(), Some(story.now + Duration::from_millis(pause)));
+        assert_eq!(story.pass(pause), [format!("intend {index}.1"), format!("start {index}.1")]);
+        assert_eq!(story.decisions.due(), None);
+    }
+    story.pass(60_000);
+    story.faults("8");
+    assert_eq!(story.decisions.due(), Some(story.now + Duration::from_millis(100)));
 }

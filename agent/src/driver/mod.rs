@@ -7,6 +7,7 @@ mod users;
 
 use std::collections::BTreeMap;
 
+use omega_proto::v1;
 pub(crate) use process::ProcessDriver;
 
 use crate::{
@@ -19,6 +20,9 @@ use crate::{
 pub(crate) trait Driver {
     /// Makes contact with whatever holds the attempts: at first, and after contact was lost.
     async fn connect(&mut self) -> Result<Inventory, Error>;
+
+    /// Whether tasks' limits are enforced, as of the last contact.
+    fn confines(&self) -> bool;
 
     /// Queues a command, to go out while `next` is awaited. If contact is lost, it may be too.
     fn send(&mut self, command: Command) -> Result<(), Error>;
@@ -34,7 +38,7 @@ pub(crate) trait Driver {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Command {
     /// Answered by `Started` and later `Ended`, or by `Ended` alone.
-    Start(Task),
+    Start(Box<Task>),
     /// Stops an attempt, within its grace. A repeat has no effect.
     Stop(AttemptKey),
     /// The attempt's outcome is in the journal, so the driver need not hold it.
@@ -66,6 +70,12 @@ pub(crate) struct Task {
     pub workdir: String,
     #[prost(uint64, tag = "6")]
     pub stop_grace_ms: u64,
+    /// For a gang, where each task is, by rank.
+    #[prost(string, repeated, tag = "7")]
+    pub peers: Vec<String>,
+    /// Set only if it limits something.
+    #[prost(message, optional, tag = "8")]
+    pub limits: Option<v1::Limits>,
 }
 
 /// Every attempt that a driver holds.

@@ -9,9 +9,11 @@ use std::{
 };
 
 use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, time::timeout};
+use tracing::warn;
 
 use super::{Command, Driver, Event, Inventory, users::Users};
 use crate::{
+    cgroups::Home,
     error::{Context, Error},
     folder::{Folder, append_privately},
     limits,
@@ -30,6 +32,9 @@ pub(crate) struct ProcessDriver {
     link: Option<Link<ToAgent, ToSupervisor>>,
     /// The supervisor, if this agent started it.
     child: Option<Child>,
+    /// Why the supervisor cannot enforce limits, if it cannot.
+    unconfined: Option<String>,
+    has_warned: bool,
 }
 
 impl ProcessDriver {
@@ -41,6 +46,8 @@ impl ProcessDriver {
             on_shutdown: options.on_shutdown,
             link: None,
             child: None,
+            unconfined: None,
+            has_warned: false,
         })
     }
 
@@ -68,11 +75,14 @@ impl ProcessDriver {
             return Err(io::Error::new(ErrorKind::Unsupported, why));
         }
         self.link = Some(link);
+        self.unconfined = greeting.unconfined;
         Ok(greeting.inventory)
     }
 
     /// Starts a supervisor, and waits for the byte by which it says that it is listening.
     async fn start(&mut self) -> io::Result<()> {
+        // The supervisor must be born in the right cgroup. If that fails, its greeting says why.
+        Home::prepare().ok();
         let mut child = tokio::process::Command::new(&self.program)
             .arg("supervisor")
             .arg(self.folder.path())
@@ -93,6 +103,13 @@ impl ProcessDriver {
             Err(_) => Err(io::Error::other(format!("it ended at once ({})", child.wait().await?))),
         }
     }
+
+    fn warn_once_if_unconfined(&mut self) {
+        if let Some(why) = self.unconfined.as_ref().filter(|_| !self.has_warned) {
+            warn!("tasks' limits are not enforced: {why}; give the agent a cgroup of its own");
+            self.has_warned = true;
+        }
+    }
 }
 
 impl Driver for ProcessDriver {
@@ -103,11 +120,19 @@ impl Driver for ProcessDriver {
             .map_err(|cause| Error::Supervisor { cause, log: self.folder.supervisor_log() })
     }
 
+    fn confines(&self) -> bool {
+        self.unconfined.is_none()
+    }
+
     fn send(&mut self, command: Command) -> Result<(), Error> {
         let request = match command {
             Command::Start(task) => {
+                if task.limits.is_some() {
+                    self.warn_once_if_unconfined();
+                }
                 let own_program = self.program.as_os_str().as_bytes().to_vec();
-                Request::Start(Launch { user: self.users.of(&task.namespace)?, task, own_program })
+                let user = self.users.of(&task.namespace)?;
+                Request::Start(Box::new(Launch { task: *task, user, own_program }))
             }
             Command::Stop(attempt) => Request::Stop(attempt),
             Command::Release(attempt) => Request::Release(attempt),

@@ -3,11 +3,9 @@
 use std::{
     collections::HashMap,
     io,
-    os::unix::process::ExitStatusExt,
     time::{Duration, Instant},
 };
 
-use omega_proto::v1::EndCause;
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::oneshot,
@@ -16,17 +14,19 @@ use tokio::{
 };
 
 use super::{
-    launch::{Launched, Launcher},
+    attendant::Attendant,
+    launch::Launcher,
     output::Log,
     protocol::Launch,
     roster::Roster,
-    scratch::{Scratch, ScratchRoot},
-    start_failure::StartFailure,
+    scratch::ScratchRoot,
+    start_failure::{NodeFault, StartFailure},
     trees::{Exit, Trees},
 };
 use crate::{
     attempt::{AttemptKey, Outcome},
-    driver::{Event, Inventory, Running},
+    cgroups::{Cgroup, Cgroups, Unconfined},
+    driver::{Event, Inventory, Running, Task},
     folder::Folder,
     limits,
 };
@@ -35,11 +35,12 @@ pub(super) struct Attempts {
     folder: Folder,
     scratch: ScratchRoot,
     roster: Roster,
+    cgroups: Result<Cgroups, Unconfined>,
     launcher: Launcher,
     trees: Trees,
     child_exited: Signal,
     running: HashMap<AttemptKey, Attended>,
-    /// One for each running attempt: copies its output, and clears up after it.
+    /// One for each running attempt.
     attendants: JoinSet<Outcome>,
     ended: HashMap<AttemptKey, Outcome>,
 }
@@ -51,11 +52,17 @@ struct Attended {
 }
 
 impl Attempts {
-    pub(super) fn new(folder: Folder, scratch: ScratchRoot, roster: Roster) -> io::Result<Self> {
+    pub(super) fn new(
+        folder: Folder,
+        scratch: ScratchRoot,
+        roster: Roster,
+        cgroups: Result<Cgroups, Unconfined>,
+    ) -> io::Result<Self> {
         Ok(Self {
             folder,
             scratch,
             roster,
+            cgroups,
             launcher: Launcher::new()?,
             trees: Trees::default(),
             child_exited: signal(SignalKind::child())?,
@@ -63,6 +70,10 @@ impl Attempts {
             attendants: JoinSet::new(),
             ended: HashMap::new(),
         })
+    }
+
+    pub(super) fn unconfined(&self) -> Option<&Unconfined> {
+        self.cgroups.as_ref().err()
     }
 
     pub(super) fn have_all_ended(&self) -> bool {
@@ -88,32 +99,44 @@ impl Attempts {
             return None;
         }
         let Err(failure) = self.launch(launch) else { return Some(Event::Started(attempt)) };
-        let outcome = Outcome::new(attempt, EndCause::StartFailed, &failure.to_string());
-        Log::new(self.folder.log(attempt))
-            .append(format!("omega: {}\n", outcome.ending.message).as_bytes());
+        let outcome = Outcome::new(attempt, failure.cause(), &failure.to_string());
+        Log::new(self.folder.log(attempt)).note(&outcome.ending.message);
         self.ended.insert(attempt, outcome.clone());
         Some(Event::Ended(outcome))
     }
 
     fn launch(&mut self, launch: &Launch) -> Result<(), StartFailure> {
         let attempt = launch.task.attempt;
+        let mut log = Log::new(self.folder.log(attempt));
+        log.check().map_err(NodeFault::Log)?;
         let scratch =
-            self.scratch.make(attempt, launch.user.as_ref()).map_err(StartFailure::Scratch)?;
-        let launched = self.launcher.launch(launch, &scratch)?;
+            self.scratch.make(attempt, launch.user.as_ref()).map_err(NodeFault::Scratch)?;
+        if !launch.task.peers.is_empty() {
+            scratch.write_peers(&launch.task.peers).map_err(NodeFault::Scratch)?;
+        }
+        let cgroup = self.confine(&launch.task, &mut log).map_err(NodeFault::Cgroup)?;
+        let launched = self.launcher.launch(launch, &scratch, cgroup.as_ref())?;
         let grace = Duration::from_millis(launch.task.stop_grace_ms).min(limits::LONGEST_DELAY);
         self.roster.add(attempt, launched.main);
         self.trees.add(attempt, launched.main, grace, scratch.mark());
 
         let (exit, exited) = oneshot::channel();
         self.running.insert(attempt, Attended { since: Instant::now(), exit: Some(exit) });
-        self.attendants.spawn(attend(
-            attempt,
-            launched,
-            Log::new(self.folder.log(attempt)),
-            scratch,
-            exited,
-        ));
+        let attendant = Attendant { attempt, log, scratch, cgroup };
+        self.attendants.spawn(attendant.attend(launched.output, exited));
         Ok(())
+    }
+
+    /// The cgroup for a task that has limits, or else a line in its log on why it has none.
+    fn confine(&self, task: &Task, log: &mut Log) -> io::Result<Option<Cgroup>> {
+        let Some(limits) = task.limits else { return Ok(None) };
+        match &self.cgroups {
+            Ok(cgroups) => cgroups.create(task.attempt, limits).map(Some),
+            Err(why) => {
+                log.note(format_args!("its limits are not enforced on this node: {why}"));
+                Ok(None)
+            }
+        }
     }
 
     pub(super) fn stop(&mut self, attempt: AttemptKey) {
@@ -151,26 +174,4 @@ impl Attempts {
             }
         }
     }
-}
-
-async fn attend(
-    attempt: AttemptKey,
-    launched: Launched,
-    log: Log,
-    scratch: Scratch,
-    exited: oneshot::Receiver<Exit>,
-) -> Outcome {
-    let Ok(Exit { status, was_stopped }) = log.copy_until(launched.output, exited).await else {
-        return Outcome::new(attempt, EndCause::Lost, "the node's supervisor lost track of it");
-    };
-    let mut outcome = match was_stopped {
-        true => Outcome::new(attempt, EndCause::Lost, "its node stopped it"),
-        false => Outcome::new(attempt, EndCause::Exited, ""),
-    };
-    (outcome.ending.exit_code, outcome.ending.signal) = (status.code(), status.signal());
-    if status.success() && !was_stopped {
-        outcome.result = scratch.result().unwrap_or_default();
-    }
-    scratch.remove().await;
-    outcome
 }

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CString, OsStr},
-    fs::OpenOptions,
+    fs::{File, OpenOptions},
     io,
     os::{
         fd::AsRawFd,
@@ -31,8 +31,9 @@ use super::{
     children::Parent,
     protocol::Launch,
     scratch::{RESULT_VARIABLE, Scratch, is_open_to_all},
-    start_failure::{StartFailure, Step},
+    start_failure::{NodeFault, StartFailure, Step},
 };
+use crate::cgroups::Cgroup;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const OWN_PROGRAM: &str = "omega";
@@ -62,6 +63,7 @@ impl Launcher {
         &self,
         launch: &Launch,
         scratch: &Scratch,
+        cgroup: Option<&Cgroup>,
     ) -> Result<Launched, StartFailure> {
         let task = &launch.task;
         let name = task.command.first().ok_or(StartFailure::NoCommand)?;
@@ -72,11 +74,22 @@ impl Launcher {
         });
         let workdir =
             if task.workdir.is_empty() { scratch.path() } else { Path::new(&task.workdir) };
-        self.spawn(launch, program, workdir, scratch).map_err(|error| {
-            let search_path = task.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-            let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
-            StartFailure::explain(error, program, search_path, workdir, uid)
-        })
+        let entrances = cgroup.map(Cgroup::entrances).transpose().map_err(NodeFault::Cgroup)?;
+        let has_memory_limit =
+            cgroup.is_some() && task.limits.is_some_and(|limits| limits.memory_bytes.is_some());
+        self.spawn(launch, program, workdir, scratch, entrances.unwrap_or_default()).map_err(
+            |error| {
+                if has_memory_limit && error.kind() == io::ErrorKind::OutOfMemory {
+                    return StartFailure::MemoryLimit;
+                }
+                let search_path = task.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+                let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
+                match NodeFault::recognise(&error, uid, task.workdir.is_empty()) {
+                    Some(fault) => fault.into(),
+                    None => StartFailure::explain(error, program, search_path, workdir, uid),
+                }
+            },
+        )
     }
 
     fn spawn(
@@ -85,6 +98,7 @@ impl Launcher {
         program: &Path,
         workdir: &Path,
         scratch: &Scratch,
+        cgroup_entrances: Vec<File>,
     ) -> io::Result<Launched> {
         let Launch { task, user, .. } = launch;
         let (reader, writer) = io::pipe()?;
@@ -111,8 +125,12 @@ impl Launcher {
             .env("HOME", scratch.path())
             .env("TMPDIR", scratch.path());
         command.envs(&task.env).env(RESULT_VARIABLE, scratch.result_file());
+        if !task.peers.is_empty() {
+            command.env("OMEGA_PEERS_FILE", scratch.peers_file());
+        }
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let setup = Setup {
+            cgroup_entrances,
             open_files: self.open_files,
             user: user.as_ref().map(|user| {
                 (
@@ -130,6 +148,7 @@ impl Launcher {
 
 /// What a new process does to itself before it becomes the task.
 struct Setup {
+    cgroup_entrances: Vec<File>,
     open_files: (rlim_t, rlim_t),
     user: Option<(Uid, Gid, Vec<Gid>)>,
     workdir: CString,
@@ -148,6 +167,9 @@ impl Setup {
         prctl::set_child_subreaper(true)?;
         Self::reset_signals();
         setrlimit(RLIMIT_NOFILE, self.open_files.0, self.open_files.1)?;
+        for entrance in &self.cgroup_entrances {
+            unistd::write(entrance, b"0").map_err(|errno| Step::Cgroup.failed(errno))?;
+        }
         if let Some((uid, gid, groups)) = &self.user {
             (unistd::setgroups(groups)
                 .and_then(|()| unistd::setgid(*gid))

@@ -1,6 +1,7 @@
 //! The supervisor: a small process that is the parent of a node's tasks, and outlives their agent.
 
 mod attempts;
+mod attendant;
 mod children;
 mod launch;
 pub(crate) mod link;
@@ -28,6 +29,7 @@ use tokio::net::UnixListener;
 
 use self::{attempts::Attempts, roster::Roster, scratch::ScratchRoot, server::Server};
 use crate::{
+    cgroups::{Cgroups, Home},
     error::{Context, Error},
     folder::Folder,
 };
@@ -44,6 +46,11 @@ pub fn supervise(data_dir: &Path) -> Result<(), Error> {
     if let Some(old) = ScratchRoot::left_behind(&folder) {
         roster.kill_leftovers(&old);
     }
+    Cgroups::remove_leftovers(&folder.cgroups());
+    let cgroups = match Home::prepare() {
+        Ok(home) => Ok(Cgroups::new(home, &folder.cgroups()).on_file("write", &folder.cgroups())?),
+        Err(unconfined) => Err(unconfined),
+    };
     let scratch = ScratchRoot::create(&folder).on_file("create", &folder.scratch())?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -51,8 +58,8 @@ pub fn supervise(data_dir: &Path) -> Result<(), Error> {
         .build()
         .trying_to("start a runtime")?;
     runtime.block_on(async {
-        let attempts =
-            Attempts::new(folder.clone(), scratch, roster).trying_to("prepare to run tasks")?;
+        let attempts = Attempts::new(folder.clone(), scratch, roster, cgroups)
+            .trying_to("prepare to run tasks")?;
         let listener = listen(&folder.socket()).on_file("listen on a socket in", folder.path())?;
         let server = Server::new(listener, attempts).trying_to("handle signals")?;
         writeln!(io::stdout(), "listening").trying_to("answer the agent")?;

@@ -3,12 +3,14 @@
 //! Tasks write to a pipe and not to the file, or `echo > /dev/stderr` would truncate the log.
 
 use std::{
+    fmt::Display,
     fs::File,
     io::{self, ErrorKind, Read, Write},
     path::PathBuf,
     pin::pin,
 };
 
+use nix::unistd::{AccessFlags, access};
 use tokio::{net::unix::pipe, task::yield_now};
 
 use crate::folder::append_privately;
@@ -28,8 +30,18 @@ impl Log {
         Self { path, file: None }
     }
 
+    /// Whether the file could be created, as far as that shows without doing so.
+    pub(super) fn check(&self) -> io::Result<()> {
+        Ok(access(&self.path.with_file_name("."), AccessFlags::W_OK)?)
+    }
+
+    /// Adds a line that is not the task's own.
+    pub(super) fn note(&mut self, line: impl Display) {
+        self.append(format!("omega: {line}\n").as_bytes());
+    }
+
     /// Drops output that cannot be written, so that a full disk does not block the task.
-    pub(super) fn append(&mut self, bytes: &[u8]) {
+    fn append(&mut self, bytes: &[u8]) {
         if self.file.is_none() && !bytes.is_empty() {
             self.file = append_privately(&self.path).ok();
         }
@@ -40,7 +52,7 @@ impl Log {
 
     /// Copies from the pipe until `gone` says that its writers have exited, and then what is left.
     pub(super) async fn copy_until<T>(
-        mut self,
+        &mut self,
         pipe: pipe::Receiver,
         gone: impl Future<Output = T>,
     ) -> T {

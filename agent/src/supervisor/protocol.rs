@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Raised when a new agent cannot work with an old supervisor.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 #[derive(prost::Message)]
 pub(crate) struct ToSupervisor {
@@ -21,8 +21,8 @@ pub(crate) enum Request {
     /// The first request. It is answered by a greeting.
     #[prost(message, tag = "1")]
     Hello(Hello),
-    #[prost(message, tag = "2")]
-    Start(Launch),
+    #[prost(message, boxed, tag = "2")]
+    Start(Box<Launch>),
     #[prost(message, tag = "3")]
     Stop(AttemptKey),
     #[prost(message, tag = "4")]
@@ -82,4 +82,7 @@ pub(crate) struct Greeting {
     pub version: u32,
     #[prost(message, required, tag = "2")]
     pub inventory: Inventory,
+    /// Why limits are not enforced, if they are not.
+    #[prost(string, optional, tag = "3")]
+    pub unconfined: Option<String>,
 }

@@ -5,7 +5,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     thread,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use nix::{
@@ -18,9 +18,6 @@ use super::{
     scratch,
 };
 use crate::{attempt::AttemptKey, folder::Folder, limits};
-
-/// There is no way to be told of the death of a process that is not a child.
-const RESCAN: Duration = Duration::from_millis(10);
 
 /// An entry is only a name: a hard link, which is cheaper to make than a file. None is synced, as
 /// no process survives the machine.
@@ -76,7 +73,7 @@ impl Roster {
             if leftovers.iter().all(|process| process.is_zombie) {
                 break;
             }
-            thread::sleep(RESCAN);
+            thread::sleep(limits::RESCAN);
         }
         for entry in known {
             fs::remove_file(entry).ok();

@@ -3,7 +3,7 @@
 use std::{
     env,
     fs::{self, DirBuilder, OpenOptions, Permissions},
-    io::{self, ErrorKind, Read},
+    io::{self, ErrorKind, Read, Write},
     os::unix::{
         ffi::OsStrExt,
         fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, chown, symlink},
@@ -107,6 +107,17 @@ impl Scratch {
 
     pub(super) fn result_file(&self) -> PathBuf {
         self.path.join(".omega-result")
+    }
+
+    pub(super) fn peers_file(&self) -> PathBuf {
+        self.path.join(".omega-peers")
+    }
+
+    /// The file must be new, as the task's user can already put a link in its place.
+    pub(super) fn write_peers(&self, peers: &[String]) -> io::Result<()> {
+        let mut file = fs::File::create_new(self.peers_file())?;
+        file.set_permissions(Permissions::from_mode(0o444))?;
+        file.write_all((peers.join("\n") + "\n").as_bytes())
     }
 
     /// The entry in a process's environment that shows it to be this attempt's.

@@ -125,8 +125,11 @@ impl Server {
     fn greet(&mut self, stop_when_gone: bool) {
         let Some(agent) = &mut self.agent else { return };
         (agent.greeted, agent.stop_when_gone) = (true, stop_when_gone);
-        let greeting =
-            Greeting { version: protocol::VERSION, inventory: self.attempts.inventory() };
+        let greeting = Greeting {
+            version: protocol::VERSION,
+            inventory: self.attempts.inventory(),
+            unconfined: self.attempts.unconfined().map(ToString::to_string),
+        };
         agent.link.send(ToAgent { greeting: Some(greeting), event: None });
     }
 

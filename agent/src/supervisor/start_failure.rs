@@ -7,18 +7,16 @@ use std::{
 };
 
 use nix::errno::Errno;
+use omega_proto::v1::EndCause;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum StartFailure {
+    #[error(transparent)]
+    Node(#[from] NodeFault),
     #[error("the task has no command; give it one")]
     NoCommand,
-    #[error("cannot create a scratch folder: {0}; check the node's disk")]
-    Scratch(io::Error),
-    #[error(
-        "cannot run as uid {uid}: {}; give the agent a --task-user that it can become",
-        cause.desc()
-    )]
-    User { uid: u32, cause: Errno },
+    #[error("its memory limit is too small for a program to start; raise it")]
+    MemoryLimit,
     #[error(
         "the workdir {0} does not exist on this node; create it there, or change the job's workdir"
     )]
@@ -54,11 +52,29 @@ pub(super) enum StartFailure {
         "the interpreter of program {0} was not found; install it, or correct the file's #! line"
     )]
     NoInterpreter(PathBuf),
-    #[error(
-        "cannot start program {program}: {cause}; \
-         check the job's command and env, and the node's limits"
-    )]
+    #[error("cannot start program {program}: {cause}; check the job's command and env")]
     Other { program: PathBuf, cause: io::Error },
+}
+
+/// A failure that any task would have had.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NodeFault {
+    #[error("cannot prepare a scratch folder: {0}; check the node's disk")]
+    Scratch(io::Error),
+    #[error("cannot create a log: {0}; check the node's data folder")]
+    Log(io::Error),
+    #[error("cannot put it in a cgroup: {0}; check the agent's own cgroup")]
+    Cgroup(io::Error),
+    #[error(
+        "cannot run as uid {uid}: {}; give the agent a --task-user that it can become",
+        cause.desc()
+    )]
+    User { uid: u32, cause: Errno },
+    #[error(
+        "cannot start a process: {}; check the node's memory and its limits on processes and files",
+        .0.desc()
+    )]
+    Exhausted(Errno),
 }
 
 /// A step before exec. A new process can pass back only an error number, so the step rides in its
@@ -67,6 +83,7 @@ pub(super) enum StartFailure {
 pub(super) enum Step {
     User = 1 << 16,
     Workdir = 1 << 17,
+    Cgroup = 1 << 18,
 }
 
 impl Step {
@@ -82,7 +99,32 @@ impl Step {
     }
 }
 
+impl NodeFault {
+    /// The node's part in a failure to spawn a process, if it has one.
+    pub(super) fn recognise(error: &io::Error, uid: u32, starts_in_scratch: bool) -> Option<Self> {
+        if let Some(cause) = Step::User.failure_in(error) {
+            return Some(Self::User { uid, cause });
+        }
+        if let Some(cause) = Step::Cgroup.failure_in(error) {
+            return Some(Self::Cgroup(cause.into()));
+        }
+        if let Some(cause) = Step::Workdir.failure_in(error) {
+            return starts_in_scratch.then(|| Self::Scratch(cause.into()));
+        }
+        let errno = Errno::from_raw(error.raw_os_error()?);
+        let shortages = [Errno::EAGAIN, Errno::ENOMEM, Errno::EMFILE, Errno::ENFILE, Errno::ENOSPC];
+        shortages.contains(&errno).then_some(Self::Exhausted(errno))
+    }
+}
+
 impl StartFailure {
+    pub(super) fn cause(&self) -> EndCause {
+        match self {
+            Self::Node(_) => EndCause::NodeFault,
+            _ => EndCause::StartFailed,
+        }
+    }
+
     pub(super) fn explain(
         error: io::Error,
         program: &Path,
@@ -90,9 +132,6 @@ impl StartFailure {
         workdir: &Path,
         uid: u32,
     ) -> Self {
-        if let Some(cause) = Step::User.failure_in(&error) {
-            return Self::User { uid, cause };
-        }
         match Step::Workdir.failure_in(&error) {
             Some(Errno::ENOENT) => return Self::NoWorkdir(workdir.into()),
             Some(cause) => return Self::ClosedWorkdir { path: workdir.into(), uid, cause },

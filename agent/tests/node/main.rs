@@ -1,5 +1,6 @@
 //! Real agents, supervisors and processes, against a store that the tests play.
 
+mod limits;
 mod restarts;
 mod rig;
 mod running;

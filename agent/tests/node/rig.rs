@@ -37,7 +37,7 @@ pub(crate) struct Agent {
 }
 
 /// An agent in its own process. Dropping it is `kill -9`.
-pub(crate) struct AgentProcess(Child);
+pub(crate) struct AgentProcess(pub Child);
 
 pub(crate) async fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let began = Instant::now();
@@ -60,7 +60,7 @@ pub(crate) fn template(task: v1::TaskSpec) -> v1::TaskTemplate {
         namespace: "team".into(),
         task_count: 9,
         task: Some(task),
-        ready_after_ms: None,
+        ..Default::default()
     }
 }
 

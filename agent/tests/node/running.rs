@@ -1,6 +1,6 @@
 //! What a task is given, and what is reported of it.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
 use omega_agent::OnShutdown;
 use omega_proto::v1::{self, EndCause, Phase};
@@ -104,6 +104,53 @@ async fn a_task_that_cannot_start_says_why_in_its_report_and_its_log() {
             "{ending:?} {log}"
         );
     }
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_failure_that_any_task_would_have_had_is_the_nodes_fault() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    assert_eq!(rig.output_of(0, command(&["echo", "well"])).await, "well\n");
+    let fails_with = async |index, expected| {
+        rig.place(index, command(&["true"]));
+        let ending = rig.ending(index).await;
+        assert!(
+            ending.cause() == EndCause::NodeFault && ending.message.contains(expected),
+            "{ending:?}"
+        );
+    };
+    for (index, folder, expected) in [(1, "scratch", "scratch folder"), (2, "logs", "a log")] {
+        let folder = rig.options.data_dir.join(folder).canonicalize().unwrap();
+        fs::rename(&folder, folder.with_extension("away")).unwrap();
+        fails_with(index, expected).await;
+        fs::rename(folder.with_extension("away"), &folder).unwrap();
+    }
+    assert_eq!(rig.output_of(3, command(&["echo", "mended"])).await, "mended\n");
+
+    let supervisor = format!("--pid={}", rig.supervisor().unwrap());
+    assert!(Command::new("prlimit").args([&supervisor, "--nofile=3:"]).status().unwrap().success());
+    fails_with(4, "Too many open files").await;
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_gangs_tasks_learn_their_rank_and_their_peers() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    let output_of = async |rank, peers: Vec<String>, script| {
+        let gang = v1::TaskTemplate { peers, ..template(rig.script(script)) };
+        rig.store.cell().place(rank, gang);
+        rig.ending(rank).await;
+        rig.log(rank).await
+    };
+    let peers = vec!["a:1".into(), "b:2".into()];
+    let show = r#"echo $OMEGA_RANK $OMEGA_PEERS; cat "$OMEGA_PEERS_FILE""#;
+    assert_eq!(output_of(1, peers, show).await, "1 a:1,b:2\na:1\nb:2\n");
+
+    let measure = r#"echo ${#OMEGA_PEERS} $(wc -c <"$OMEGA_PEERS_FILE")"#;
+    assert_eq!(output_of(2, vec!["x".repeat(131_059)], measure).await, "131059 131060\n");
+    assert_eq!(output_of(3, vec!["x".repeat(131_060)], measure).await, "0 131061\n");
     agent.shut_down().await;
 }
 

@@ -23,6 +23,7 @@ pub(crate) struct Store {
 pub(crate) struct Cell {
     pub id: String,
     pub epoch: u64,
+    pub node: v1::NodeSpec,
     pub refuse_registration: Option<Reason>,
     pub refuse_reports: Option<Reason>,
     pub reports_refused: usize,
@@ -122,11 +123,12 @@ impl Agents for Store {
 
     async fn register_node(
         &self,
-        _: Request<v1::RegisterNodeRequest>,
+        request: Request<v1::RegisterNodeRequest>,
     ) -> Result<Response<v1::RegisterNodeResponse>, Status> {
         let mut cell = self.cell();
         refuse(cell.refuse_registration)?;
         cell.epoch += 1;
+        cell.node = request.into_inner().node.unwrap_or_default();
         let session = v1::NodeSession {
             incarnation: "first".into(),
             epoch: cell.epoch,
