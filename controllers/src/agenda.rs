@@ -90,7 +90,7 @@ impl Controllers {
     }
 
     fn notice_changes(&mut self, old: &Cell, new: &Cell) {
-        let mut any_time_limit = false;
+        let mut any_watched = false;
         for id in new.changed_jobs(old) {
             self.due.insert(Object::Job(id));
             let (was, is) = (old.job(id), new.job(id));
@@ -109,16 +109,16 @@ impl Controllers {
             {
                 self.notice_new_spec(new, job);
             }
-            any_time_limit |= is.is_some_and(has_time_limit);
+            any_watched |= is.is_some_and(attempts_matter);
         }
 
         self.due.extend(new.changed_reservations(old).map(Object::Job));
         self.due.extend(new.changed_setbacks(old).map(Object::Task));
-        if any_time_limit {
-            let limited = new
+        if any_watched {
+            let watched = new
                 .changed_attempts(old)
-                .filter(|id| new.job(id.task.job).is_some_and(has_time_limit));
-            self.due.extend(limited.map(|id| Object::Task(id.task)));
+                .filter(|id| new.job(id.task.job).is_some_and(attempts_matter));
+            self.due.extend(watched.map(|id| Object::Task(id.task)));
         }
         if new.system_jobs().next().is_some() {
             let session = |node: &Node| (node.epoch(), node.state());
@@ -147,4 +147,10 @@ impl Controllers {
 
 fn has_time_limit(job: &Job) -> bool {
     job.spec().declared().time_limit_ms > 0
+}
+
+/// A time limit runs from an attempt's start. And when the second of two racing attempts ends, its
+/// task's setback can stay just as it was.
+fn attempts_matter(job: &Job) -> bool {
+    has_time_limit(job) || job.spec().allows_backups()
 }

@@ -2,11 +2,17 @@
 #![allow(clippy::unwrap_used)]
 
 mod arrays;
+mod backups;
+mod broken_nodes;
 mod cleanup;
 mod dependencies;
+mod gangs;
+mod holds;
 mod leases;
 mod mapreduce;
 mod random;
+mod reservations;
+mod schedules;
 mod services;
 mod specs;
 mod system;

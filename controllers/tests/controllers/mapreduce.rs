@@ -3,7 +3,7 @@
 use crate::world::*;
 
 /// A job with two reducers whose plan task has just given this result.
-fn planned(result: &str) -> (World, JobId) {
+pub(crate) fn planned(result: &str) -> (World, JobId) {
     let mut world = World::with_nodes(1);
     let job = world.apply(mapreduce("count", 2));
     world.exit_with(job.task(0, 0).attempt(1), 0, result);
@@ -51,4 +51,25 @@ fn a_plan_that_cannot_be_followed_fails_the_job() {
         let (world, job) = planned(result);
         assert_eq!(world.fate(job), (State::Failed, reason));
     }
+}
+
+#[test]
+fn a_job_that_fails_starts_one_that_sweeps_up_and_then_vanishes() {
+    let (mut world, job) = planned("3");
+    world.exit(job, 1, 1);
+    let sweeper = world.cell.job_named("default", &format!("sweep-{job}.omega")).unwrap();
+    let command = &sweeper.spec().declared().task.as_ref().unwrap().command;
+    assert_eq!((command[2].as_str(), command.last()), ("sweep", Some(&format!("--job-id={job}"))));
+    world.succeed_all();
+    assert_eq!(Vec::from_iter(world.cell.jobs().map(|job| job.id())), [job]);
+}
+
+#[test]
+fn a_job_that_is_deleted_is_swept_before_it_is_forgotten() {
+    let (mut world, job) = planned("3");
+    world.delete(job);
+    assert_eq!(
+        Vec::from_iter(world.cell.jobs().map(|job| job.name())),
+        [format!("sweep-{job}.omega")]
+    );
 }

@@ -51,12 +51,15 @@ impl World {
 
     fn send(&mut self, action: Action) -> Result<outcome::Kind, Error> {
         let command = Command { time_ms: self.now_ms, action: Some(action), ..Default::default() };
-        let outcome = apply(&mut self.cell, &command).outcome;
+        let mut mirror = self.cell.clone();
+        let applied = apply(&mut self.cell, &command);
         invariants::check(&self.cell).unwrap();
-        outcome
+        applied.change.into_iter().for_each(|change| mirror.follow(change).unwrap());
+        assert!(mirror.records().eq(self.cell.records()), "a mirror would differ");
+        applied.outcome
     }
 
-    fn act(&mut self, action: Action) -> Result<outcome::Kind, Error> {
+    pub(crate) fn act(&mut self, action: Action) -> Result<outcome::Kind, Error> {
         let outcome = self.send(action);
         if self.settles {
             self.settle();
@@ -131,12 +134,21 @@ impl World {
     }
 
     pub(crate) fn commit(&mut self, job: JobId, claims: Vec<Claim>) {
+        self.transact(job, Transaction { claims, ..Default::default() });
+    }
+
+    /// Answers with the reasons for its refusals.
+    pub(crate) fn transact(&mut self, job: JobId, transaction: Transaction) -> Vec<RefusalReason> {
         self.sequence += 1;
-        let (job_id, snapshot_revision) = (job.0, self.cell.revision());
-        let transactions =
-            vec![Transaction { job_id, snapshot_revision, claims, ..Default::default() }];
+        let transactions = vec![Transaction {
+            job_id: job.0,
+            snapshot_revision: self.cell.revision(),
+            ..transaction
+        }];
         let (session, sequence) = (Some(self.session.clone()), self.sequence);
-        self.send(Action::Commit(CommitRequest { session, sequence, transactions })).unwrap();
+        let outcome = self.send(Action::Commit(CommitRequest { session, sequence, transactions }));
+        let outcome::Kind::Committed(response) = outcome.unwrap() else { panic!() };
+        response.results[0].refusals.iter().map(Refusal::reason).collect()
     }
 
     fn report(&self, id: AttemptId, phase: Phase, exit_code: Option<i32>, result: &str) -> Action {
@@ -172,6 +184,12 @@ impl World {
     pub(crate) fn delete(&mut self, job: JobId) {
         let job = Some(JobRef { id: job.0, ..Default::default() });
         self.act(Action::DeleteJob(DeleteJobRequest { job, ..Default::default() })).unwrap();
+    }
+
+    pub(crate) fn hold(&mut self, job: JobId, held: bool) {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::HoldJob(HoldJobRequest { job, release: !held, ..Default::default() }))
+            .unwrap();
     }
 
     pub(crate) fn register(&mut self, node: NodeSpec) {

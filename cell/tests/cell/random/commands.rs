@@ -25,8 +25,11 @@ impl Actors {
         }
         let action = loop {
             let seen = dice.any(self.snapshots.iter().rev().take(STALEST)).unwrap();
-            let action = match dice.within(0..20) {
+            let action = match dice.within(0..23) {
                 0..8 => scheduler(dice, seen, world),
+                20 => reserver(dice, seen, world),
+                21 => backer(dice, seen, world),
+                22 => holder(dice, seen),
                 8..10 => agent(dice, seen),
                 10..14 => Some(control(controllers(dice, seen))),
                 14..18 => user(dice, seen),
@@ -62,6 +65,45 @@ fn scheduler(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> 
         }
     }
     Some(world.next_commit(name, transactions))
+}
+
+fn reserver(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> {
+    let job = dice.any(seen.jobs().filter(|job| job.wants_room()))?;
+    let tasks = if job.spec().is_gang() { job.unfinished() } else { 1 };
+    let rooms = vec![ReservedRoom { node_id: dice.any(seen.nodes())?.id().0, tasks }];
+    let start_ms = world.now_ms + u64::from(dice.within(0..100_000));
+    let reserve = Some(Reservation { job_id: 0, rooms, start_ms, expires_ms: start_ms + 200_000 });
+    Some(world.next_commit(
+        job.spec().scheduler(),
+        vec![Transaction { reserve, ..transaction(seen, job, Vec::new()) }],
+    ))
+}
+
+fn backer(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> {
+    let job = dice.any(seen.jobs().filter(|job| job.spec().allows_backups()))?;
+    let task = dice.any(seen.attempts_of(job.id()).filter(|attempt| attempt.is_live()))?.id().task;
+    let claims = vec![Claim { backup: true, victims: Vec::new(), ..claim(dice, seen, job, task) }];
+    Some(world.next_commit(job.spec().scheduler(), vec![transaction(seen, job, claims)]))
+}
+
+/// Holds a job or cordons a node, and more often undoes that.
+fn holder(dice: &mut Dice, seen: &Cell) -> Option<Action> {
+    let undoes = !dice.one_in(3);
+    Some(if dice.one_in(2) {
+        let job = dice.any(seen.jobs().filter(|job| job.status().held == undoes))?;
+        Action::HoldJob(HoldJobRequest {
+            job: Some(by_id(job.id())),
+            release: undoes,
+            ..Default::default()
+        })
+    } else {
+        let node = dice.any(seen.nodes().filter(|node| node.cordon().is_some() == undoes))?;
+        Action::CordonNode(CordonNodeRequest {
+            name: node.name().into(),
+            lift: undoes,
+            ..Default::default()
+        })
+    })
 }
 
 fn claim(dice: &mut Dice, seen: &Cell, job: &Job, task: omega_cell::TaskId) -> Claim {
@@ -111,6 +153,7 @@ fn controllers(dice: &mut Dice, seen: &Cell) -> Vec<Op> {
             operations.extend([Op::Demand(task), Op::Withdraw(task)]);
         }
         for last in seen.setbacks_of(id).map(|setback| setback.last.into()) {
+            operations.push(Op::BlameNode(last));
             operations.push(if dice.one_in(8) { Op::FailTask(last) } else { Op::Demand(last) });
         }
         for attempt in seen.attempts_of(id).map(|attempt| attempt.id()) {
@@ -123,7 +166,15 @@ fn controllers(dice: &mut Dice, seen: &Cell) -> Vec<Op> {
         }
         let rolled_out =
             internal::RolledOut { job_id: id.0, task_version: job.spec().task_version() };
-        operations.extend([Op::RolledOut(rolled_out), Op::Purge(id.0)]);
+        operations.extend([
+            Op::RolledOut(rolled_out),
+            Op::ExpireReservation(id.0),
+            Op::Sweep(id.0),
+            Op::Purge(id.0),
+        ]);
+    }
+    for node in seen.nodes().map(|node| node.id().0) {
+        operations.push(if dice.one_in(8) { Op::Cordon(node) } else { Op::Uncordon(node) });
     }
     operations
 }
@@ -136,6 +187,10 @@ fn user(dice: &mut Dice, seen: &Cell) -> Option<Action> {
         1 => Action::DeleteJob(DeleteJobRequest { job: reference, ..Default::default() }),
         2 => Action::Apply(jobs([job?.spec().declared().clone().ranked(dice.pick([100, 200]))])),
         3 => Action::Apply(jobs([any_job(dice), any_job(dice)]).but(|it| it.new_run = true)),
+        4 => Action::Apply(
+            jobs([job?.spec().declared().clone()])
+                .but(|it| (it.new_run, it.keep_succeeded) = (true, true)),
+        ),
         _ => Action::Apply(jobs([any_job(dice)])),
     })
 }

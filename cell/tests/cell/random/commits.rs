@@ -60,13 +60,15 @@ fn accepted_claims<'a>(
     result: &TransactionResult,
 ) -> Vec<Accepted<'a>> {
     if result.accepted == 0 {
-        assert!(!result.refusals.is_empty() && result.evicted == 0 && result.rescues.is_empty());
+        assert!(transaction.claims.is_empty() || !result.refusals.is_empty());
+        assert!(result.evicted == 0 && result.rescues.is_empty());
         return Vec::new();
     }
     let spec = cell.job(JobId(transaction.job_id)).unwrap().spec();
     let atomic = spec.is_gang() || transaction.commit_mode() == CommitMode::Atomic;
     assert!(!atomic || result.refusals.is_empty(), "an atomic commit was partly accepted");
-    assert_eq!(result.accepted as usize + result.refusals.len(), transaction.claims.len());
+    let refused = result.refusals.iter().filter(|refusal| refusal.claim.is_some()).count();
+    assert_eq!(result.accepted as usize + refused, transaction.claims.len());
     let claims = (0..).zip(&transaction.claims);
     let passed = claims.filter(|&(at, _)| result.refusals.iter().all(|it| it.claim != Some(at)));
     let accept = |(at, claim): (u32, &'a Claim)| {
@@ -89,6 +91,7 @@ fn note(
     let gang = cell.job(JobId(transaction.job_id)).is_some_and(|job| job.spec().is_gang());
     let first_passed = result.refusals.first().is_some_and(|refusal| refusal.claim() > 0);
     let happened = [
+        ("reserved", transaction.reserve.is_some() && result.refusals.is_empty()),
         ("rescue", !result.rescues.is_empty()),
         ("eviction", result.evicted > 0),
         ("winner", result.refusals.iter().any(|refusal| !refusal.winner.is_empty())),

@@ -82,10 +82,10 @@ fn assert_reached(reached: &BTreeSet<String>, wanted: &str) {
 
 #[test]
 fn racing_transactions_keep_every_rule() {
-    let reached = explore(0..12, 50);
+    let reached = explore(0..20, 50);
     assert_reached(
         &reached,
-        "rescue eviction winner atomic-undone gang-placed near-held spread-held",
+        "reserved rescue eviction winner atomic-undone gang-placed near-held spread-held",
     );
     assert_reached(
         &reached,
@@ -94,7 +94,7 @@ fn racing_transactions_keep_every_rule() {
     );
     assert_reached(
         &reached,
-        "NodeLost Selector Taint GpuModel TooSmall Full Port MaxPerNode Near Avoid Spread",
+        "NodeLost Selector Taint GpuModel TooSmall Full Port MaxPerNode Near Avoid Spread Cordoned Reserved",
     );
 }
 

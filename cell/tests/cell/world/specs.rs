@@ -47,7 +47,7 @@ pub(crate) fn cpus(count: u64) -> Resources {
 /// A quota on the CPUs of the default namespace.
 pub(crate) fn quota(band: Band, count: u64) -> QuotaSpec {
     let limit = BandLimit { band: band.into(), resources: Some(cpus(count)), tasks: None };
-    QuotaSpec { namespace: "default".into(), max_priority: None, limits: vec![limit] }
+    QuotaSpec { namespace: "default".into(), max_priority: None, limits: vec![limit], weight: 0 }
 }
 
 pub(crate) fn label(label: &str, operator: Operator, values: &[&str]) -> Requirement {

@@ -16,6 +16,7 @@ const TABLE: &str = "
     omega.v1.Jobs/Apply                      y     -        y         -      -    ?      ?
     omega.v1.Jobs/CancelJob                  y     -        y         -      -    ?      ?
     omega.v1.Jobs/DeleteJob                  y     -        y         -      -    ?      ?
+    omega.v1.Jobs/HoldJob                    y     -        y         -      -    ?      ?
     omega.v1.Jobs/GetJob                     y     y        y         y      -    ?      ?
     omega.v1.Jobs/ListJobs                   y     y        y         y      -    ?      ?
     omega.v1.Jobs/ListTasks                  y     y        y         y      -    ?      ?
@@ -45,6 +46,7 @@ const TABLE: &str = "
     omega.v1.Admin/Backup                    y     -        -         -      -    ?      ?
     omega.v1.Admin/CompareAgents             y     -        -         -      -    ?      ?
     omega.v1.Admin/Resume                    y     -        -         -      -    ?      ?
+    omega.v1.Admin/CordonNode                y     -        -         -      -    ?      ?
     omega.v1.Admin/DeleteNode                y     -        -         -      -    ?      ?
     omega.v1.Admin/DeleteQuota               y     -        -         -      -    ?      ?
     omega.internal.Peer/Deliver              ?     ?        ?         ?      ?    ?      ?
