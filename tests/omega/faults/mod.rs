@@ -21,7 +21,7 @@ use omega_proto::v1::{consistency::At, *};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use tokio_util::sync::CancellationToken;
 
-use crate::harness::{Auditor, Daemon, Sandbox, binary, block_on, documents, runtime};
+use crate::harness::{Auditor, Daemon, Sandbox, binary, block_on, documents, runtime, until};
 
 const DURATION: Duration = Duration::from_secs(60);
 /// Short, so that clients give up and repeat their requests on other members.
@@ -97,7 +97,7 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Causes a fault, lets it last a while, mends it, and leaves a while of calm.
+    /// Causes a fault, lets it last a while, mends it, and leaves a calm after the recovery.
     fn strike(&mut self, fault: Fault, member: usize, random: &mut StdRng) {
         let [outage, calm] = [0..4000, 500..2000].map(|ms| random.random_range(ms));
         eprintln!("{fault:?} at member {member} for {outage} ms");
@@ -126,6 +126,11 @@ impl<'a> Store<'a> {
                 self.servers = MEMBERS.map(|member| server(cell, network, member));
             }
         }
+        let (mended, client) = (Instant::now(), cell.client_of(&network.address(member)));
+        until("the member is back in touch with a leader", || {
+            block_on(client.list_members(ListMembersRequest::default())).is_ok()
+        });
+        eprintln!("  it served again {} ms later", mended.elapsed().as_millis());
         sleep(Duration::from_millis(calm));
     }
 }
