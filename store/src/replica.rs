@@ -34,6 +34,8 @@ pub(crate) struct Write {
 
 type Read = oneshot::Sender<Option<u64>>;
 type Input = core::Input<Write, Read>;
+/// A queue takes all its memory at once, and an input can be as large as a `Cell`.
+type Queued = Box<Input>;
 
 /// Which queue a write waits in.
 #[derive(Clone, Copy)]
@@ -49,8 +51,8 @@ pub(crate) enum Lane {
 #[derive(Clone)]
 pub(crate) struct Replica {
     /// Calls are kept apart from Raft's own inputs, which go first.
-    calls: crossbeam_channel::Sender<Input>,
-    inputs: crossbeam_channel::Sender<Input>,
+    calls: crossbeam_channel::Sender<Queued>,
+    inputs: crossbeam_channel::Sender<Queued>,
     user_queue: Arc<Semaphore>,
     worker_queue: Arc<Semaphore>,
     pub(crate) views: watch::Receiver<View>,
@@ -85,7 +87,8 @@ impl Replica {
     }
 
     /// Hands Raft an input, and waits if it is far behind.
-    pub(crate) async fn tell(&self, mut input: Input) {
+    pub(crate) async fn tell(&self, input: Input) {
+        let mut input = Box::new(input);
         while let Err(TrySendError::Full(refused)) = self.inputs.try_send(input) {
             input = refused;
             tokio::time::sleep(Duration::from_millis(1)).await;
@@ -93,7 +96,7 @@ impl Replica {
     }
 
     fn call(&self, input: Input) -> Result<(), Error> {
-        self.calls.try_send(input).map_err(|error| {
+        self.calls.try_send(input.into()).map_err(|error| {
             if error.is_full() { overloaded() } else { no_leader("this member is stopping") }
         })
     }

@@ -19,7 +19,7 @@ use crate::{
     leader::{self, Links},
     limits::MAX_CALLS_PER_CONNECTION,
     member::Member,
-    network::{self, Certificates, Outbox, Peers},
+    network::{self, Certificates, Outbox, Peers, RaftRuntime},
     replica::Threads,
     service,
     storage::{Folder, Stored},
@@ -59,6 +59,7 @@ pub struct Server {
     address: String,
     member: Arc<Member>,
     threads: Threads,
+    raft_runtime: RaftRuntime,
     /// Each ends by itself once the member is stopping.
     tasks: JoinSet<()>,
     halts: mpsc::Receiver<Error>,
@@ -86,7 +87,11 @@ impl Server {
 
         let (snapshots, links, (halt, halts)) =
             (Arc::new(snapshots), Arc::new(Links::default()), mpsc::channel(1));
-        let outbox = |replica| Outbox::new(peers.clone(), replica, address.clone());
+        let raft_runtime = RaftRuntime::start()
+            .map_err(|error| Error::Stopped(format!("cannot start a thread: {error}")))?;
+        let raft_handle = &raft_runtime.handle;
+        let outbox =
+            |replica| Outbox::new(peers.clone(), replica, address.clone(), raft_handle.clone());
         let woken = links.clone();
         let wake = move |nodes: &[_]| woken.wake(nodes);
         let (threads, replica) = Threads::start(
@@ -114,8 +119,8 @@ impl Server {
         });
 
         let (routes, reporting_health) = service::routes(&member)?;
-        let (secure, plain, accepting) =
-            network::accept(listener, tls, options.plaintext_on_loopback);
+        let (accepted, accepting) =
+            network::accept(listener, tls, options.plaintext_on_loopback, raft_handle.clone());
         let (gate, stopping) = (Gate { member: member.clone(), routes }, member.stopping.clone());
         let (leading, auditing) =
             (leader::serve_terms(member.clone(), options.retention), audit::run(member.clone()));
@@ -125,13 +130,11 @@ impl Server {
                 .http2_keepalive_interval(Some(KEEPALIVE))
         };
         let mut tasks = JoinSet::new();
-        let secure = grpc().serve_with_incoming_shutdown(
-            gate.clone(),
-            secure,
-            stopping.clone().cancelled_owned(),
-        );
-        let plain =
-            grpc().serve_with_incoming_shutdown(gate, plain, stopping.clone().cancelled_owned());
+        let stopped = || stopping.clone().cancelled_owned();
+        let raft = grpc().serve_with_incoming_shutdown(gate.clone(), accepted.raft, stopped());
+        let secure = grpc().serve_with_incoming_shutdown(gate.clone(), accepted.secure, stopped());
+        let plain = grpc().serve_with_incoming_shutdown(gate, accepted.plain, stopped());
+        tasks.spawn_on(async { _ = raft.await }, raft_handle);
         tasks.spawn(async { _ = tokio::join!(secure, plain) });
         tasks.spawn(async move {
             tokio::select! {
@@ -140,7 +143,7 @@ impl Server {
                 _ = async { tokio::join!(accepting, leading, reporting_health) } => {}
             }
         });
-        Ok(Self { folder, address, member, threads, tasks, halts, lock })
+        Ok(Self { folder, address, member, threads, raft_runtime, tasks, halts, lock })
     }
 
     /// The member's id.
@@ -171,7 +174,11 @@ impl Server {
         self.member.stopping.cancel();
         _ = timeout(FAREWELL, async { while self.tasks.join_next().await.is_some() {} }).await;
         self.tasks.shutdown().await;
-        _ = tokio::task::spawn_blocking(move || self.threads.join()).await;
+        let joining = tokio::task::spawn_blocking(move || {
+            self.threads.join();
+            self.raft_runtime.join();
+        });
+        _ = joining.await;
         drop(self.lock);
         outcome
     }

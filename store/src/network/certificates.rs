@@ -18,6 +18,7 @@ use rustls::{
 use time::{Duration, OffsetDateTime};
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
 
+use super::raft_runtime::RAFT_NAME;
 use crate::Error;
 
 const LIFETIME: Duration = Duration::days(90);
@@ -53,8 +54,8 @@ impl Authority {
     fn issue(&self, host: &str, now: OffsetDateTime) -> Result<Leaf, Error> {
         let issuer =
             Issuer::new(Self::description(), KeyPair::from_pem(&self.key).map_err(Error::tls)?);
-        let mut params =
-            CertificateParams::new([MEMBER_NAME.into(), host.into()]).map_err(Error::tls)?;
+        let mut params = CertificateParams::new([MEMBER_NAME, RAFT_NAME, host].map(String::from))
+            .map_err(Error::tls)?;
         params.distinguished_name = named(MEMBER_NAME);
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages =

@@ -5,12 +5,14 @@ use std::{io, sync::Arc, time::Duration};
 use rustls::ServerConfig;
 use tokio::{
     net::{TcpListener, TcpStream},
+    runtime::Handle,
     sync::mpsc,
     task::JoinSet,
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_stream::wrappers::ReceiverStream;
 
+use super::raft_runtime::{RAFT_NAME, move_socket};
 use crate::limits::GREETING_WAIT;
 
 /// The first byte of a TLS handshake.
@@ -20,22 +22,40 @@ const MAX_HANDSHAKES: usize = 4096;
 
 type Incoming<T> = ReceiverStream<io::Result<T>>;
 
-/// The connections with TLS, those without, and the work of accepting them.
+/// The connections that have been accepted, by kind.
+pub(crate) struct Connections {
+    /// Those on which other members send Raft's messages.
+    pub(crate) raft: Incoming<TlsStream<TcpStream>>,
+    pub(crate) secure: Incoming<TlsStream<TcpStream>>,
+    pub(crate) plain: Incoming<TcpStream>,
+}
+
+/// The connections, and the work of accepting them.
 pub(crate) fn accept(
     listener: TcpListener,
     tls: ServerConfig,
     plaintext_on_loopback: bool,
-) -> (Incoming<TlsStream<TcpStream>>, Incoming<TcpStream>, impl Future<Output = ()>) {
+    raft_runtime: Handle,
+) -> (Connections, impl Future<Output = ()>) {
     let acceptor = TlsAcceptor::from(Arc::new(tls));
     let ((secure, secure_out), (plain, plain_out)) = (mpsc::channel(16), mpsc::channel(16));
+    let (raft, raft_out) = mpsc::channel(16);
     let greet = move |stream: TcpStream| {
         let (acceptor, secure, plain) = (acceptor.clone(), secure.clone(), plain.clone());
+        let (raft, raft_runtime) = (raft.clone(), raft_runtime.clone());
         async move {
             stream.set_nodelay(true)?;
             let mut first = [0];
             stream.peek(&mut first).await?;
             if first == [TLS_HANDSHAKE] {
-                _ = secure.send(Ok(acceptor.accept(stream).await?)).await;
+                let mut stream = acceptor.accept(stream).await?;
+                let (socket, tls) = stream.get_mut();
+                if tls.server_name() == Some(RAFT_NAME) && tls.peer_certificates().is_some() {
+                    move_socket(socket, &raft_runtime)?;
+                    _ = raft.send(Ok(stream)).await;
+                } else {
+                    _ = secure.send(Ok(stream)).await;
+                }
             } else if plaintext_on_loopback && stream.peer_addr()?.ip().to_canonical().is_loopback()
             {
                 _ = plain.send(Ok(stream)).await;
@@ -59,5 +79,8 @@ pub(crate) fn accept(
             }
         }
     };
-    (secure_out.into(), plain_out.into(), work)
+    (
+        Connections { raft: raft_out.into(), secure: secure_out.into(), plain: plain_out.into() },
+        work,
+    )
 }

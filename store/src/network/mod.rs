@@ -4,8 +4,10 @@ mod certificates;
 mod listener;
 mod outbox;
 mod peers;
+mod raft_runtime;
 
 pub(crate) use certificates::{Authority, Certificates};
 pub(crate) use listener::accept;
 pub(crate) use outbox::Outbox;
 pub(crate) use peers::{INCARNATION_HEADER, PeerClient, Peers};
+pub(crate) use raft_runtime::RaftRuntime;

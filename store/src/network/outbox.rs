@@ -39,14 +39,14 @@ struct Route {
 }
 
 impl Outbox {
-    pub(crate) fn new(peers: Arc<Peers>, replica: Replica, own_address: String) -> Self {
+    pub(crate) fn new(
+        peers: Arc<Peers>,
+        replica: Replica,
+        own_address: String,
+        runtime: Handle,
+    ) -> Self {
         let route = Route { peers, replica, own_address };
-        Self {
-            route,
-            runtime: Handle::current(),
-            queues: BTreeMap::new(),
-            snapshots: BTreeMap::new(),
-        }
+        Self { route, runtime, queues: BTreeMap::new(), snapshots: BTreeMap::new() }
     }
 
     pub(crate) fn send(&mut self, message: Message) {

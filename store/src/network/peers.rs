@@ -9,10 +9,10 @@ use tonic::{
     Request, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Channel, ClientTlsConfig, Endpoint},
 };
 
-use super::Certificates;
+use super::{Certificates, raft_runtime::RAFT_NAME};
 use crate::{Error, storage::Identity};
 
 /// A restore may keep the authority, so a certificate alone does not tell old members from new.
@@ -69,10 +69,10 @@ impl Peers {
         self.heard.lock().insert(member, address);
     }
 
-    async fn connect(&self, address: &str, as_member: bool) -> Result<Channel, Status> {
+    async fn connect(address: &str, tls: ClientTlsConfig) -> Result<Channel, Status> {
         let connecting = async {
             let endpoint = Endpoint::from_shared(format!("https://{address}"))?
-                .tls_config(self.certificates.client_config(as_member).timeout(CONNECT_TIMEOUT))?;
+                .tls_config(tls.timeout(CONNECT_TIMEOUT))?;
             // The endpoint's own time-outs are for when the channel reconnects by itself.
             endpoint
                 .connect_timeout(CONNECT_TIMEOUT)
@@ -96,7 +96,7 @@ impl Peers {
         if let Some(channel) = self.channels.lock().get(&key) {
             return Ok(channel.clone());
         }
-        let channel = self.connect(address, as_member).await?;
+        let channel = Self::connect(address, self.certificates.client_config(as_member)).await?;
         Ok(self.channels.lock().entry(key).or_insert(channel).clone())
     }
 
@@ -125,10 +125,11 @@ impl Peers {
         })
     }
 
-    /// A connection of its own, so that a stream neither waits behind other traffic nor holds it up.
+    /// A connection of its own, so that Raft's stream neither waits behind other traffic nor holds it up.
     pub(crate) async fn dedicated(&self, address: &str) -> Result<PeerClient, Status> {
+        let tls = self.certificates.client_config(true).domain_name(RAFT_NAME);
         Ok(peer_client::PeerClient::with_interceptor(
-            self.connect(address, true).await?,
+            Self::connect(address, tls).await?,
             self.incarnation.clone(),
         ))
     }

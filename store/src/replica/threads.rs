@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use raft::eraftpb::Entry;
 use tokio::sync::{mpsc, watch};
 
-use super::{Input, Read, Replica, Write};
+use super::{Input, Queued, Read, Replica, Write};
 use crate::{
     Error,
     core::{Budgets, Consensus, Effect, Halt, Log, Machine, Standing, State, Timing, View},
@@ -147,8 +147,8 @@ struct Raft {
 impl Raft {
     fn run(
         mut self,
-        inputs: &Receiver<Input>,
-        calls: &Receiver<Input>,
+        inputs: &Receiver<Queued>,
+        calls: &Receiver<Queued>,
         stopped: &Receiver<()>,
     ) -> Result<(), Halt> {
         let mut next_tick = Instant::now() + TICK;
@@ -166,10 +166,10 @@ impl Raft {
                 .chain(calls.try_iter().take(MAX_BATCH_INPUTS));
             for input in first.into_iter().chain(waiting) {
                 // Raft may only compact what it knows the machine to have applied.
-                if matches!(input, Input::Saved(_)) {
+                if matches!(*input, Input::Saved(_)) {
                     self.note_applied()?;
                 }
-                self.consensus.accept(input)?;
+                self.consensus.accept(*input)?;
             }
             // A process that was stalled gets one tick, not all that it missed.
             if Instant::now() >= next_tick {
@@ -254,10 +254,10 @@ impl Latest {
     }
 }
 
-fn save(states: &Receiver<State>, file: &SnapshotFile, raft: &Sender<Input>) -> Result<(), Halt> {
+fn save(states: &Receiver<State>, file: &SnapshotFile, raft: &Sender<Queued>) -> Result<(), Halt> {
     for state in states {
         match file.save(&state) {
-            Ok(()) => _ = raft.send(Input::Saved(state.point.index)),
+            Ok(()) => _ = raft.send(Input::Saved(state.point.index).into()),
             Err(error) => {
                 tracing::warn!("cannot save a snapshot, so the log keeps growing: {error}")
             }

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! `OMEGA_ENDURANCE_TASKS` sets the number of tasks. Below a million, what the member keeps of the
-//! past shrinks in proportion.
+//! past shrinks in proportion. Below 200,000 the log fills too few segments to show its bound.
 
 use std::{
     env, fs,

@@ -1,9 +1,7 @@
-//! Past a limit the refusal is clear, and overload falls on those who cause it.
+//! Past a limit the refusal is clear.
 
-use futures::{FutureExt, future::join_all};
 use omega_cell::limits::*;
-use omega_proto::v1::{jobs_client::JobsClient, *};
-use omega_store::Options;
+use omega_proto::v1::*;
 
 use crate::harness::*;
 
@@ -45,37 +43,4 @@ async fn every_member_refuses_a_message_that_is_too_large() {
         says(&refused(answer, Reason::TooLarge), &["too large", "16777216"]);
     }
     assert!(cell.admin().names().await.is_empty());
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_flood_is_pushed_back_while_the_leader_keeps_its_term_and_a_node_its_lease() {
-    let usual_leases = || Options { leases: Default::default(), ..options() };
-    let cell = LiveCell::start_with(3, usual_leases).await;
-    let (admin, secret) = (cell.admin(), cell.config().token);
-    let agent = Agent::register(&admin, "n1").await;
-    // The stream ends with the leader's term, and with the node's lease.
-    let mut stream = agent.attach(&[]).await.unwrap();
-    stream.message().await.unwrap().unwrap();
-
-    let leader = channel(&cell, cell.leader().await);
-    let submit = async |name: String| {
-        let request = jobs([job(&name), bulky("ballast", 1_000_000)]);
-        let answer = JobsClient::new(leader.clone()).apply(signed(&secret, request)).await;
-        answer.map(|_| name).map_err(|status| Error::from(status).reason())
-    };
-    let mut answers = Vec::new();
-    while answers.iter().all(Result::is_ok) {
-        assert!(answers.len() < 500, "nothing was pushed back");
-        let wave = (answers.len()..).take(64).map(|at| submit(format!("flood-{at:03}")));
-        let (wave, report) = tokio::join!(join_all(wave), agent.report(&[], None));
-        answers.extend(wave);
-        report.unwrap();
-    }
-    assert!(answers.iter().all(|it| matches!(it, Ok(_) | Err(Reason::Overloaded))), "{answers:?}");
-
-    let acknowledged = ["ballast".into()].into_iter().chain(answers.into_iter().flatten());
-    assert_eq!(admin.names().await, Vec::from_iter(acknowledged));
-    admin.submit(bulky("afterwards", 1_000_000)).await;
-    let ended = stream.message().now_or_never();
-    assert!(ended.is_none(), "{ended:?}");
 }

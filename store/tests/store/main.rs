@@ -9,6 +9,7 @@ mod harness;
 mod history;
 mod limits;
 mod membership;
+mod overload;
 mod paging;
 mod replication;
 mod retries;

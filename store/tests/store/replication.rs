@@ -113,10 +113,11 @@ async fn snapshots_bound_the_folder() {
         admin.submit(bulky("unchanged", 512 << 10)).await;
     }
     admin.submit(job("the-last")).await;
-    cell.stop_all().await;
     // Of 20 MiB of log there remain the open segment, perhaps the one before, and a snapshot.
-    assert!(files::size(&cell.folder(1)) < 11 << 20, "{:?}", files::within(&cell.folder(1)));
+    let is_small = async || (files::size(&cell.folder(1)) < 11 << 20).then_some(());
+    eventually("the old log is discarded", is_small).await;
 
+    cell.stop_all().await;
     cell.start_all().await;
     assert_eq!(admin.names().await, ["the-last", "unchanged"]);
 }
