@@ -3,7 +3,7 @@
 //!
 //! `OMEGA_SEEDS=17..18` replays one seed, and `OMEGA_SEEDS=0..10000` runs many.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::large_enum_variant)]
 
 mod agent;
 mod bugs;
