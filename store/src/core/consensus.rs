@@ -233,8 +233,12 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
                 entries: ready.take_entries(),
                 hard,
             };
-            // Entries that are committed were synced earlier, and need not wait for this write.
-            self.hand_on(ready.take_committed_entries(), &batch, effect)?;
+            // Entries that are committed were synced earlier, and need not wait for this write. But
+            // Raft panics if a leader is removed while it has a write in flight.
+            let mut committed = ready.take_committed_entries();
+            if !committed.iter().any(changes_members) {
+                self.hand_on(std::mem::take(&mut committed), effect)?;
+            }
             if ready.must_sync() {
                 self.write(&batch)?;
             }
@@ -257,7 +261,8 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
                 self.raw.mut_store().hard.commit = commit;
             }
             self.send(light.take_messages(), effect);
-            self.hand_on(light.take_committed_entries(), &self.empty_batch(), effect)?;
+            committed.extend(light.take_committed_entries());
+            self.hand_on(committed, effect)?;
             self.raw.advance_apply();
             // Raft lets a leader that was removed lead on. It still votes, in case it is needed.
             if self.leads() && !self.raw.raft.promotable() {
@@ -358,20 +363,18 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
         }
     }
 
-    /// Passes committed entries on. `next` holds the hard state that knows them to be committed.
+    /// Passes committed entries on, and makes the changes of members among them.
     fn hand_on(
         &mut self,
         entries: Vec<Entry>,
-        next: &Batch,
+
         effect: &mut impl FnMut(Effect<W, R>),
     ) -> Result<(), Halt> {
         let mut committed = Vec::with_capacity(entries.len());
         for entry in entries {
-            if entry.entry_type == EntryType::EntryConfChange {
+            if changes_members(&entry) {
                 // A member that forgot this commit could wait for the vote of one that has gone.
-                let mut batch = self.empty_batch();
-                batch.hard = raft::eraftpb::HardState { commit: entry.index, ..next.hard.clone() };
-                self.write(&batch)?;
+                self.write(&self.empty_batch())?;
                 let unsound = |error: &dyn std::error::Error| {
                     Halt::Unsound(format!("entry {}: {error}", entry.index))
                 };
@@ -520,4 +523,8 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
             );
         }
     }
+}
+
+fn changes_members(entry: &Entry) -> bool {
+    entry.entry_type == EntryType::EntryConfChange
 }
