@@ -3,7 +3,7 @@
 use omega_proto::v1::Role::{self, Node, Scheduler, Submitter, Viewer};
 
 pub(super) enum Rule {
-    /// Anyone. These calls tell nothing of the cell.
+    /// Anyone. Probes of health cannot send a token, and learn nothing of the cell.
     Open,
     /// Other members, by their certificates.
     Members,
@@ -16,12 +16,10 @@ pub(super) enum Rule {
 pub(super) fn rule(path: &str) -> Option<Rule> {
     use Rule::*;
     Some(match path.strip_prefix('/')?.split_once('/')? {
-        (
-            "grpc.health.v1.Health"
-            | "grpc.reflection.v1.ServerReflection"
-            | "grpc.reflection.v1alpha.ServerReflection",
-            _,
-        ) => Open,
+        ("grpc.health.v1.Health", _) => Open,
+        ("grpc.reflection.v1.ServerReflection" | "grpc.reflection.v1alpha.ServerReflection", _) => {
+            Anywhere(&[Viewer, Submitter, Scheduler, Node])
+        }
         ("omega.internal.Peer", _) => Members,
 
         ("omega.v1.Jobs", "Apply" | "CancelJob" | "DeleteJob" | "HoldJob") => {

@@ -55,6 +55,7 @@ const TABLE: &str = "
     omega.internal.Peer/Audit                ?     ?        ?         ?      ?    ?      ?
     omega.internal.Peer/MintToken            ?     ?        ?         ?      ?    ?      ?
     grpc.health.v1.Health/Check              y     y        y         y      y    y      y
+    grpc.reflection.v1.ServerReflection/ServerReflectionInfo y y y y      y    ?      ?
 ";
 
 fn rows() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
