@@ -42,9 +42,19 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
     if cell.nodes.is_empty() {
         warnings.push("the cell has no nodes".into());
     } else if !fits_empty_cell(cell, spec) {
-        let why = cell.nodes().find_map(|node| {
-            Fit::check_eligible(spec, node).err().map(|why| format!("{}: {why}", node.name()))
-        });
+        let mut examples = BTreeMap::new();
+        for node in cell.nodes() {
+            examples.extend(
+                Fit::check_eligible(spec, node)
+                    .err()
+                    .filter(|why| !examples.contains_key(why))
+                    .map(|why| (why, node.name())),
+            );
+        }
+        let why = examples
+            .iter()
+            .map(|(why, node)| format!("{node}: {why}"))
+            .reduce(|all, next| format!("{all}; {next}"));
         let what =
             if spec.is_gang() { "the nodes cannot hold the whole gang" } else { "it fits no node" };
         warnings.push(format!(
@@ -53,7 +63,24 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
             why.map(|why| format!(" ({why})")).unwrap_or_default()
         ));
     }
+    warnings.extend(dangling_rules(cell, spec));
     warnings
+}
+
+/// Hard rules that name a label or a job that is not there, which is most often a slip.
+fn dangling_rules<'a>(cell: &'a Cell, spec: &'a Spec) -> impl Iterator<Item = String> {
+    let spreads = spec
+        .placement()
+        .spread
+        .iter()
+        .filter(|rule| !rule.soft && cell.label_values(&rule.label).next().is_none());
+    let nears = spec
+        .placement()
+        .near
+        .iter()
+        .filter(|rule| !rule.soft && cell.job_named(spec.namespace(), &rule.job).is_none());
+    (spreads.map(|rule| format!("no node has the label {}", rule.label)))
+        .chain(nears.map(|rule| format!("there is no job {} to be near", rule.job)))
 }
 
 impl Cell {
@@ -153,7 +180,10 @@ fn room(cell: &Cell, job: &Job, fit: &Fit, nodes: &[NodeCount]) -> (Obstacle, St
             format!("tasks fit, and the scheduler {} has not placed them yet", spec.scheduler()),
         );
     };
-    (Obstacle::NoFit, summary)
+    (
+        Obstacle::NoFit,
+        dangling_rules(cell, spec).fold(summary, |all, next| format!("{all}; {next}")),
+    )
 }
 
 /// Fills node after node, again and again for as long as a spread lets more tasks in.

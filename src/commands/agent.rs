@@ -68,7 +68,7 @@ impl Agent {
             gpu_model: self.gpu_model.unwrap_or_default(),
             max_tasks: self.max_tasks.unwrap_or(0),
         })?;
-        let greeting = format!("node {} is up with {}", node.name, amounts(&node.capacity));
+        let greeting = format!("node {} is joining with {}", node.name, amounts(&node.capacity));
         let options = Options {
             node,
             data_dir: self.data,

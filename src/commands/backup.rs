@@ -23,8 +23,11 @@ Example:
 
 The file appears only once it is whole and checked, and only its owner can read it.")]
 pub(crate) struct Backup {
-    /// The file to write or replace
+    /// The file to write
     file: PathBuf,
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
 }
 
 impl Backup {
@@ -36,6 +39,11 @@ impl Backup {
         if !folder.is_dir() || self.file.is_dir() {
             let advice = "name a file in a folder that exists";
             return Err(Exit::Usage.because(format_args!("cannot write {name}; {advice}")));
+        }
+        if self.file.exists() && !self.force {
+            return Err(Exit::Usage.because(format_args!(
+                "{name} exists; name a new file, or replace it with --force"
+            )));
         }
         let mut draft =
             NamedTempFile::new_in(folder).with_context(|| format!("cannot write {name}"))?;

@@ -8,11 +8,16 @@ use crate::output::{Json, Row, word};
 pub(crate) struct Member {
     pub(crate) record: v1::Member,
     leads: bool,
+    answers: bool,
 }
 
 impl Member {
     pub(crate) fn all(response: ListMembersResponse) -> Vec<Self> {
-        let member = |record: v1::Member| Self { leads: record.id == response.leader_id, record };
+        let member = |record: v1::Member| Self {
+            leads: record.id == response.leader_id,
+            answers: !response.silent_ids.contains(&record.id),
+            record,
+        };
         response.members.into_iter().map(member).collect()
     }
 
@@ -30,6 +35,7 @@ impl Json for Member {
             "leader": self.leads,
             "role": word(self.record.role()),
             "leaving": self.record.leaving,
+            "answers": self.answers,
         })
     }
 }
@@ -40,6 +46,11 @@ impl Row for Member {
     fn cells(&self) -> Vec<String> {
         let role = if self.leads { "leader".into() } else { word(self.record.role()) };
         let leaving = if self.record.leaving { ", leaving" } else { "" };
-        vec![self.record.id.to_string(), self.record.address.clone(), format!("{role}{leaving}")]
+        let silent = if self.answers { "" } else { ", does not answer" };
+        vec![
+            self.record.id.to_string(),
+            self.record.address.clone(),
+            format!("{role}{leaving}{silent}"),
+        ]
     }
 }

@@ -18,12 +18,15 @@ const BUSY: &str = "{spinner:.cyan} {prefix:.bold} {bar:24.cyan/dim} {wide_msg}"
 const GOOD: &str = "✓ {prefix:.bold} {bar:24.green/dim} {wide_msg}";
 const BAD: &str = "✗ {prefix:.bold} {bar:24.red/dim} {wide_msg}";
 
+/// A job's state, its stage, whether it is healthy or held, and for a service why it is not healthy.
+type Step = (State, usize, bool, bool, String);
+
 /// It clears its bars when it is dropped.
 pub(crate) struct Progress {
     screen: MultiProgress,
     bars: Vec<ProgressBar>,
     /// Without a terminal, the step that each job was last seen at.
-    steps: BTreeMap<u64, (State, usize, bool)>,
+    steps: BTreeMap<u64, Step>,
 }
 
 impl Progress {
@@ -57,8 +60,14 @@ impl Progress {
 
     fn note_step(&mut self, job: &Job) {
         let stage = if job.kind() == Some(JobType::Mapreduce) { job.stages.len() } else { 0 };
-        let step = (job.state(), stage, job.healthy);
-        if self.steps.insert(job.id, step) != Some(step) {
+        let endless = matches!(job.kind(), Some(JobType::Service | JobType::System));
+        let trouble = if endless && job.state() == State::Running {
+            job.reason.clone()
+        } else {
+            String::new()
+        };
+        let step = (job.state(), stage, job.healthy, job.held, trouble);
+        if self.steps.insert(job.id, step.clone()) != Some(step) {
             note(format_args!("{}: {}", job.title(), status(job)));
         }
     }
@@ -89,11 +98,15 @@ fn template(job: &Job) -> &'static str {
 
 /// Spells `running, 120/500 done, 2 failed`.
 fn status(job: &Job) -> String {
-    let state = if job.healthy { "healthy".into() } else { word(job.state()) };
+    let state = match (job.healthy, job.schedule()) {
+        (true, Some(_)) => "scheduled".into(),
+        (true, None) => "healthy".into(),
+        (false, _) => word(job.state()),
+    };
     let failed = match job.stages.last() {
         Some(stage) if stage.failed > 0 && !job.has_ended() => format!("{} failed", stage.failed),
         _ => String::new(),
     };
-    let parts = [state, job.progress(), failed, printable(&job.reason)];
+    let parts = [state, job.progress(), failed, printable(&job.remark())];
     joined(", ", parts.into_iter().filter(|part| !part.is_empty()))
 }

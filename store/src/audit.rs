@@ -29,6 +29,8 @@ pub(crate) async fn run(member: Arc<Member>) -> Error {
         let answers: BTreeMap<_, _> =
             futures::future::join_all(asking).await.into_iter().flatten().collect();
 
+        note_silence(&member, &cell, &answers);
+
         // It stays until another member knows, because until then that one may need its vote.
         if answers.values().any(|answer| answer.removed) {
             return Error::Stopped(
@@ -53,6 +55,15 @@ pub(crate) async fn run(member: Arc<Member>) -> Error {
         {
             _ = member.write("omega", String::new(), Action::RaiseRules(version)).await;
         }
+    }
+}
+
+fn note_silence(member: &Member, cell: &Cell, answers: &BTreeMap<u64, AuditResponse>) {
+    let others = cell.members().map(|other| other.id).filter(|&id| id != member.identity.id);
+    let silent: Vec<_> = others.filter(|id| !answers.contains_key(id)).collect();
+    let earlier = std::mem::replace(&mut *member.silent.lock(), silent.clone());
+    for id in silent.iter().filter(|id| !earlier.contains(id)) {
+        tracing::warn!("member {id} does not answer");
     }
 }
 

@@ -8,6 +8,7 @@ use omega_proto::{
     internal::{Command, ReadIndexRequest, command::Action, outcome::Kind},
     v1::{Consistency, Error, Reason, consistency::At},
 };
+use parking_lot::Mutex;
 use tokio::{
     sync::{Semaphore, watch},
     time::timeout,
@@ -33,6 +34,8 @@ pub(crate) struct Member {
     pub(crate) links: Arc<Links>,
     /// Set while this member leads and has applied all that earlier leaders committed.
     pub(crate) leading: watch::Sender<Option<Arc<Leader>>>,
+    /// The members that did not answer the last audit.
+    pub(crate) silent: Mutex<Vec<u64>>,
     pub(crate) terms: LeaseTerms,
     pub(crate) forecast: Option<Forecast>,
     pub(crate) stopping: CancellationToken,

@@ -113,6 +113,7 @@ impl Server {
             snapshots,
             links,
             leading,
+            silent: Default::default(),
             terms,
             forecast,
             stopping,

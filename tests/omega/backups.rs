@@ -52,6 +52,8 @@ fn a_backup_that_was_cut_short_is_refused() {
     let cell = Sandbox::new();
     cell.up(0, 1);
     cell.omega("backup whole.backup").succeeds();
+    cell.omega("backup whole.backup").exits(2).says("--force");
+    cell.omega("backup whole.backup --force").succeeds();
     let whole = fs::read(cell.path("whole.backup")).unwrap();
     cell.write("short.backup", &whole[..whole.len() - 1]);
 

@@ -180,7 +180,13 @@ impl Placer {
                 let spec = self.fit.spec().clone();
                 let mut evicted = 0;
                 for &victim in victims {
-                    let message = format!("evicted for a task of priority {}", wanted.priority);
+                    // A job's name is not for other namespaces to see.
+                    let neighbour = edit
+                        .cell
+                        .attempt(victim.into())
+                        .is_some_and(|it| it.spec.namespace() == spec.namespace());
+                    let whom = if neighbour { spec.name() } else { "a job in another namespace" };
+                    let message = format!("evicted for {whom}, of priority {}", wanted.priority);
                     match edit.stop(victim.into(), EndCause::Evicted, message) {
                         0 => continue,
                         stopped => evicted += stopped,

@@ -97,6 +97,6 @@ fn a_job_that_may_never_run_is_warned_about() {
         orphan: ["the scheduler service is not running"]
         huge: ["it fits no node; a task needs cpu=5,memory=128Mi (n1: too little cpu even when empty)"]
         crowd: ["the nodes cannot hold the whole gang; a task needs cpu=1,memory=128Mi"]
-        spread: ["it fits no node; a task needs cpu=1,memory=128Mi (n1: would break the spread over zone)"]
+        spread: ["it fits no node; a task needs cpu=1,memory=128Mi (n1: would break the spread over zone)", "no node has the label zone"]
     "#]].assert_eq(&told.concat());
 }

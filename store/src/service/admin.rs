@@ -98,7 +98,7 @@ impl Admin for Api {
         if member.role() != MemberRole::Voter || member.leaving || !in_touch.contains(&id) {
             return Err(Error::new(
                 Reason::WrongState,
-                format!("member {id} is not a voter that answers and stays"),
+                format!("member {id} cannot lead: it is still catching up, is leaving, or does not answer"),
             )
             .into());
         }

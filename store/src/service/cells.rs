@@ -76,6 +76,7 @@ impl Cells for Api {
             members,
             leader_id,
             cell: Some(cell.info().clone()),
+            silent_ids: self.0.silent.lock().clone(),
         }))
     }
 

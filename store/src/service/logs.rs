@@ -68,10 +68,18 @@ impl Reader {
         let latest = |attempt: &&Attempt| {
             reader.request.attempt > 0 || cell.current_attempt(attempt.id().task) == Some(attempt)
         };
+        // A service that has shrunk still remembers its old tasks.
+        let kept = |attempt: &&Attempt| {
+            let task = attempt.id().task;
+            reader.request.index.is_some()
+                || job.spec().is_system()
+                || task.index < stage_size(job, task.stage)
+        };
         let attempts: Vec<_> = cell
             .attempts_of(job.id())
             .filter(|attempt| reader.wants(attempt.id()))
             .filter(latest)
+            .filter(kept)
             .collect();
         if attempts.is_empty() {
             reader.check_exists(job).map_err(not_found)?;
