@@ -3,7 +3,8 @@
 use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{
-    Consistency, GetJobRequest, Job, JobRef, ListTasksRequest, State, Task, consistency::At,
+    Consistency, GetJobRequest, Job, JobRef, ListTasksRequest, StageProgress, State, Task,
+    consistency::At,
 };
 
 pub(crate) fn run_with_id(id: u64) -> JobRef {
@@ -23,20 +24,43 @@ pub(crate) async fn read_job(client: &Client, job: JobRef) -> Result<Job> {
 /// Up to `most` of a job's tasks that are in a state, or in any if it is unspecified.
 pub(crate) async fn first_tasks(
     client: &Client,
-    job_id: u64,
+    job: &Job,
     state: State,
     most: usize,
 ) -> Result<Vec<Task>> {
-    let job = Some(run_with_id(job_id));
-    let mut request = ListTasksRequest { job, state: state.into(), ..Default::default() };
+    let in_state = |stage: &StageProgress| match state {
+        State::Unspecified => stage.tasks,
+        State::Pending => stage.pending,
+        State::Running => stage.running,
+        State::Succeeded => stage.succeeded,
+        State::Failed => stage.failed,
+        State::Cancelled => stage.cancelled,
+    } as usize;
+    // To ask for more than there are is to search all of an array, which may have millions.
+    let most = most.min(job.stages.iter().map(in_state).sum());
+    let request = ListTasksRequest {
+        job: Some(run_with_id(job.id)),
+        state: state.into(),
+        ..Default::default()
+    };
+    tasks_up_to(client, request, most).await
+}
+
+/// The first of the tasks that a request selects.
+pub(crate) async fn tasks_up_to(
+    client: &Client,
+    mut request: ListTasksRequest,
+    most: usize,
+) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
-    loop {
-        request.page_size = (most - tasks.len()) as u32;
+    while tasks.len() < most {
+        request.page_size = (most - tasks.len()).try_into().unwrap_or(u32::MAX);
         let page = client.list_tasks(request.clone()).await?;
         tasks.extend(page.tasks);
-        if tasks.len() >= most || page.next_page_token.is_empty() {
-            return Ok(tasks);
+        if page.next_page_token.is_empty() {
+            break;
         }
         request.page_token = page.next_page_token;
     }
+    Ok(tasks)
 }

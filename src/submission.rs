@@ -48,10 +48,19 @@ impl Files {
     }
 }
 
+/// Which of its tasks a new run runs.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Tasks {
+    All,
+    /// Those that did not succeed in the last run.
+    Failed,
+}
+
 /// Starts a new run of a job that comes from no file.
-pub(crate) async fn start_run(client: &Client, job: JobSpec) -> Result<Applied> {
+pub(crate) async fn start_run(client: &Client, job: JobSpec, tasks: Tasks) -> Result<Applied> {
     let documents = vec![Document { kind: Some(Kind::Job(job)), if_revision: None }];
-    let request = ApplyRequest { documents, new_run: true, ..Default::default() };
+    let keep_succeeded = tasks == Tasks::Failed;
+    let request = ApplyRequest { documents, new_run: true, keep_succeeded, ..Default::default() };
     let mut applied = submit(client, request).await.map_err(|mut error| {
         if let Error::Refused(refusal) = &mut error {
             refusal.field = refusal.field.trim_start_matches("documents[0].job.").into();

@@ -42,10 +42,10 @@ impl Describe {
 async fn describe_job(client: &Client, name: &str, context: &Context) -> Result<()> {
     let job = read_job(client, context.job_ref(name)).await?;
     let events = events(client, &job.namespace, format!("job/{}", job.name)).await?;
-    let mut tasks = first_tasks(client, job.id, State::Failed, SHOWN).await?;
+    let mut tasks = first_tasks(client, &job, State::Failed, SHOWN).await?;
     let mut why = None;
     if !job.has_ended() {
-        tasks.extend(first_tasks(client, job.id, State::Running, SHOWN).await?);
+        tasks.extend(first_tasks(client, &job, State::Running, SHOWN).await?);
         let request = ExplainJobRequest { job: Some(run_with_id(job.id)), consistency: None };
         why = client.explain_job(request).await?.explanation;
     }
@@ -55,10 +55,11 @@ async fn describe_job(client: &Client, name: &str, context: &Context) -> Result<
     json["explanation"] = why.json();
     json["events"] = events.json();
     let obstacle = why.as_ref().filter(|why| why.obstacle() != Obstacle::None);
+    let stages = if job.schedule().is_some() { &[] } else { &job.stages[..] };
     let text = [
         job_details(&job),
         section("Spec", &job.spec.as_ref().map(spec::details).unwrap_or_default()),
-        section("Stages", &table(&job.stages)),
+        section("Stages", &table(stages)),
         section("Why it waits", &obstacle.map(explanation::details).unwrap_or_default()),
         section("First failed and running tasks", &table(&tasks)),
         section("Events", &table(&events)),
@@ -73,6 +74,8 @@ fn job_details(job: &Job) -> String {
         ("Id", job.id.to_string()),
         ("State", word(job.state())),
         ("Reason", job.reason.clone()),
+        ("Held", if job.held { "until `omega release`".into() } else { String::new() }),
+        ("Next run", timestamp(job.next_run_at_ms)),
         ("Tasks", job.progress()),
         ("Submitted", timestamp(job.submitted_at_ms)),
         ("Started", timestamp(job.started_at_ms)),

@@ -13,17 +13,20 @@ use omega_proto::v1::{
 use crate::{
     context::Context,
     exit::Exit,
-    output::{Json, Output, Row, grid, word},
-    reads::at_revision,
+    output::{Json, Output, Row, grid, warn, word},
+    reads::{at_revision, tasks_up_to},
     views::{member::Member, node, quota},
 };
+
+/// An array may have ten million tasks, and a list of them all would not fit in memory.
+const TASKS_UNLESS_TOLD: usize = 100_000;
 
 /// List jobs, tasks, nodes, schedulers, members or quotas
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   omega get jobs -A -l team=ml
-  omega get tasks --job render
+  omega get tasks --job render --limit 20
   omega get node node-1 -o json
   omega get jobs --at 1200")]
 pub(crate) struct Get {
@@ -37,6 +40,9 @@ pub(crate) struct Get {
     /// Show the cell as it was at this revision
     #[arg(long, value_name = "REVISION")]
     at: Option<u64>,
+    /// List only the first N tasks [default: 100000]
+    #[arg(long, value_name = "N", value_parser = parse::small_count)]
+    limit: Option<u32>,
     /// List jobs or tasks of every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["name", "job"])]
     all_namespaces: bool,
@@ -112,6 +118,9 @@ impl Get {
         if !self.selector.is_empty() && !of_jobs && self.kind != Kind::Nodes {
             return Err(Exit::Usage.because("-l is only for jobs, tasks and nodes; leave it out"));
         }
+        if self.limit.is_some() && self.kind != Kind::Tasks {
+            return Err(Exit::Usage.because("--limit is only for tasks; leave it out"));
+        }
         Ok(())
     }
 
@@ -150,7 +159,17 @@ impl Get {
         let job = self.one_job().map(|job| context.job_ref(job));
         let filter = self.filter(context).filter(|_| job.is_none());
         let request = ListTasksRequest { job, filter, consistency, ..Default::default() };
-        Ok(client.all_tasks(request).await?)
+        if let Some(limit) = self.limit {
+            return tasks_up_to(client, request, limit as usize).await;
+        }
+        let mut tasks = tasks_up_to(client, request, TASKS_UNLESS_TOLD + 1).await?;
+        if tasks.len() > TASKS_UNLESS_TOLD {
+            tasks.truncate(TASKS_UNLESS_TOLD);
+            warn(format_args!(
+                "these are only the first {TASKS_UNLESS_TOLD} tasks; --limit sets how many"
+            ));
+        }
+        Ok(tasks)
     }
 
     fn list_namespaced<T: Json + Row>(

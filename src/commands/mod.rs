@@ -4,11 +4,13 @@ mod agent;
 mod apply;
 mod backup;
 mod cancel;
+mod cordon;
 mod delete;
 mod describe;
 mod events;
 mod explain;
 mod get;
+mod hold;
 mod init;
 mod logs;
 mod member;
@@ -60,12 +62,16 @@ enum Command {
     Explain(explain::Explain),
     Wait(wait::Wait),
     Logs(logs::Logs),
+    Hold(hold::Hold),
+    Release(hold::Release),
     Cancel(cancel::Cancel),
     Delete(delete::Delete),
     Events(events::Events),
     Init(init::Init),
     Server(server::Server),
     Agent(agent::Agent),
+    Cordon(cordon::Cordon),
+    Uncordon(cordon::Uncordon),
     Scheduler(scheduler::Scheduler),
     #[command(subcommand)]
     Token(token::Token),
@@ -90,12 +96,16 @@ impl Arguments {
             Command::Explain(command) => command.run(context).await,
             Command::Wait(command) => command.run(context).await,
             Command::Logs(command) => command.run(context).await,
+            Command::Hold(command) => command.run(context).await,
+            Command::Release(command) => command.run(context).await,
             Command::Cancel(command) => command.run(context).await,
             Command::Delete(command) => command.run(context).await,
             Command::Events(command) => command.run(context).await,
             Command::Init(command) => command.run(context),
             Command::Server(command) => command.run().await,
             Command::Agent(command) => command.run(context).await,
+            Command::Cordon(command) => command.run(context).await,
+            Command::Uncordon(command) => command.run(context).await,
             Command::Scheduler(command) => command.run(context).await,
             Command::Token(command) => command.run(context).await,
             Command::Member(command) => command.run(context).await,

@@ -19,7 +19,7 @@ use crate::{
     logs::{self, Layout},
     output::{Output, note, warn},
     reads::{read_job, run_with_id},
-    submission::start_run,
+    submission::{Tasks, start_run},
     values,
     waiting::{self, Outcome, Progress, Wait},
 };
@@ -65,6 +65,9 @@ pub(crate) struct Run {
     /// The longest that one attempt may run
     #[arg(long, value_name = "DURATION", value_parser = parse::duration)]
     time_limit: Option<Duration>,
+    /// Start only once this job has succeeded. May be repeated
+    #[arg(long, value_name = "JOB", value_delimiter = ',')]
+    after: Vec<String>,
     /// A label, by which -l selects jobs. May be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = values::pair)]
     labels: Vec<(String, String)>,
@@ -86,7 +89,7 @@ impl Run {
         let spec = self.spec(context.namespace())?;
         omega_cell::spec::complete(spec.clone()).map_err(|error| Exit::Usage.because(error))?;
         let client = context.client()?;
-        let applied = start_run(&client, spec).await?;
+        let applied = start_run(&client, spec, Tasks::All).await?;
         if !self.wait.wait {
             return context.output.show(&applied, &applied);
         }
@@ -119,6 +122,7 @@ impl Run {
             labels: self.labels.iter().cloned().collect(),
             tasks: self.tasks,
             priority: self.priority,
+            after: self.after.clone(),
             gang: self.gang,
             retries: self.retries,
             time_limit_ms: time_limit_ms.try_into().unwrap_or(u64::MAX),

@@ -7,7 +7,7 @@ use omega_jobfile::parse;
 
 use crate::{context::Context, reads::read_job, waiting};
 
-/// Wait until a job ends, or a service is rolled out and healthy
+/// Wait until a job ends, a service is rolled out and healthy, or a schedule is in force
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

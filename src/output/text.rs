@@ -72,12 +72,16 @@ pub(crate) fn span(millis: u64) -> String {
     }
 }
 
+/// The present, as one of the API's moments.
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
 /// The time between two of the API's moments. An end of 0 is now, and a start of 0 gives nothing.
 pub(crate) fn elapsed(start_ms: u64, end_ms: u64) -> String {
-    let now_ms = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
     match (start_ms, end_ms) {
         (0, _) => String::new(),
-        (_, 0) => span((now_ms() as u64).saturating_sub(start_ms)),
+        (_, 0) => span(now_ms().saturating_sub(start_ms)),
         _ => span(end_ms.saturating_sub(start_ms)),
     }
 }

@@ -12,7 +12,7 @@ const CRASHES: u32 = 3;
 pub(super) type DeadEnds = BTreeMap<JobId, String>;
 
 enum Outlook {
-    /// It has ended, or is a service with all its tasks ready.
+    /// It has ended, is a service with all its tasks ready, or has a schedule in force.
     Settled,
     /// Left alone, it will change.
     Moving,
@@ -56,7 +56,8 @@ fn outlook(cell: &Cell, job: &Job, since_ms: u64) -> Outlook {
     if counts.stopping > 0 || (counts.live > 0 && (is_finite || !job.is_active())) {
         return Outlook::Moving;
     }
-    if !job.is_active() || is_healthy(cell, job) {
+    let is_scheduled = job.spec().declared().schedule.is_some() && !job.status().held;
+    if !job.is_active() || is_scheduled || is_healthy(cell, job) {
         return Outlook::Settled;
     }
     let crashing = |it: &&omega_cell::Setback| {
@@ -72,6 +73,9 @@ fn outlook(cell: &Cell, job: &Job, since_ms: u64) -> Outlook {
     let never = || Outlook::Stuck(format!("can never be placed: {}", explanation.summary));
     let is_active = |&id: &u64| cell.job(JobId(id)).is_some_and(Job::is_active);
     match explanation.obstacle() {
+        Obstacle::Held if counts.ready == counts.live => {
+            Outlook::Stuck("is held, and goes on only after `omega release`".into())
+        }
         Obstacle::Paused | Obstacle::NoScheduler => never(),
         Obstacle::NoFit | Obstacle::Quota if !explanation.fits_empty_cell => never(),
         Obstacle::NoFit | Obstacle::Quota => Outlook::Crowded(explanation.summary),

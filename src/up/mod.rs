@@ -7,6 +7,7 @@ mod local_cell;
 mod once;
 mod ports;
 mod summary;
+mod sweeps;
 
 use std::{net::SocketAddr, path::PathBuf, time::Instant};
 
@@ -177,6 +178,7 @@ impl Up {
         }
         let ids: Vec<_> = applied.iter().filter_map(Applied::job_id).collect();
         let outcomes = once::outcomes(ready, &ids, since_ms).await?;
+        sweeps::finish(&ready.mirror, &outcomes).await;
         let summary = Summary::gather(ready, outcomes, began.elapsed()).await?;
         output.show(&summary, &summary)?;
         Outcome::check(summary.outcomes())

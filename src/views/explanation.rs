@@ -4,7 +4,7 @@ use omega_proto::v1::{Explanation, NodeCount, Obstacle};
 use serde_json::{Value, json};
 
 use super::cell;
-use crate::output::{Json, Row, fields, table, word};
+use crate::output::{Json, Row, fields, joined, now_ms, span, table, timestamp, word};
 
 pub(crate) fn details(explanation: &Explanation) -> String {
     let is_held_back = explanation.obstacle() != Obstacle::None;
@@ -14,12 +14,23 @@ pub(crate) fn details(explanation: &Explanation) -> String {
         ("Summary", explanation.summary.clone()),
         ("Unplaced tasks", cell(&explanation.unplaced)),
         ("Outlook", outlook.into()),
+        (
+            "Expected start",
+            joined("", explanation.expected_start_ms.map(|at_ms| expected_start(at_ms, now_ms()))),
+        ),
         ("Its scheduler", explanation.scheduler_reason.clone()),
     ]);
     if is_held_back && !explanation.nodes.is_empty() {
         format!("{verdict}\n\n{}", table(&explanation.nodes))
     } else {
         verdict
+    }
+}
+
+fn expected_start(at_ms: u64, now_ms: u64) -> String {
+    match at_ms.saturating_sub(now_ms) {
+        0 => "as soon as the tasks in its way have ended; room is reserved for it".into(),
+        wait_ms => format!("{}, in {}; room is reserved for it", timestamp(at_ms), span(wait_ms)),
     }
 }
 
@@ -31,6 +42,7 @@ impl Json for Explanation {
             "unplaced": self.unplaced,
             "nodes": self.nodes.json(),
             "fits_empty_cell": self.fits_empty_cell,
+            "expected_start_ms": self.expected_start_ms,
             "scheduler_reason": self.scheduler_reason,
         })
     }
@@ -53,4 +65,10 @@ impl Row for NodeCount {
     fn cells(&self) -> Vec<String> {
         vec![self.nodes.to_string(), self.description.clone()]
     }
+}
+
+#[test]
+fn an_expected_start_is_a_time_only_until_that_has_passed() {
+    assert!(expected_start(90_000, 0).starts_with("1970-01-01T00:01:30Z, in 1m30s"));
+    assert!(expected_start(90_000, 90_001).starts_with("as soon as"));
 }

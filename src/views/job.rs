@@ -1,10 +1,10 @@
 //! A job and the progress of its stages.
 
-use omega_proto::v1::{Job, JobSpec, JobType, StageProgress, State};
+use omega_proto::v1::{Job, JobSpec, JobType, Schedule, StageProgress, State};
 use serde_json::{Value, json};
 
 use super::given;
-use crate::output::{Json, Row, elapsed, word};
+use crate::output::{Json, Row, elapsed, joined, timestamp, word};
 
 /// How messages name a job: `job/web`, or beyond the default namespace `job/web in research`.
 pub(crate) fn title(namespace: &str, name: &str) -> String {
@@ -19,13 +19,16 @@ pub(crate) trait JobView {
     fn title(&self) -> String;
     /// Unknown for a run that has been cleaned up.
     fn kind(&self) -> Option<JobType>;
+    fn schedule(&self) -> Option<&Schedule>;
     fn has_ended(&self) -> bool;
-    /// Whether it has ended, or is a service that is rolled out and healthy.
+    /// Whether it has ended, is a service that is rolled out and healthy, or has a schedule in force.
     fn is_settled(&self) -> bool;
     /// How many tasks of the open stage are done or ready, and how many it has.
     fn fraction(&self) -> (u32, u32);
-    /// That in words: `3/3 ready`, `120/500 done`, `map 4/12`.
+    /// That in words: `3/3 ready`, `120/500 done`, `12/12 map, 1/4 reduce`.
     fn progress(&self) -> String;
+    /// What else a line about it should say: its next run, or why it is as it is.
+    fn remark(&self) -> String;
 }
 
 impl JobView for Job {
@@ -35,6 +38,10 @@ impl JobView for Job {
 
     fn kind(&self) -> Option<JobType> {
         self.spec.as_ref().map(JobSpec::r#type)
+    }
+
+    fn schedule(&self) -> Option<&Schedule> {
+        self.spec.as_ref()?.schedule.as_ref()
     }
 
     fn has_ended(&self) -> bool {
@@ -55,13 +62,31 @@ impl JobView for Job {
 
     fn progress(&self) -> String {
         let (done, tasks) = self.fraction();
-        match (self.kind(), self.stages.last()) {
-            (Some(JobType::Service | JobType::System), _) => format!("{done}/{tasks} ready"),
-            (Some(JobType::Mapreduce), Some(stage)) => format!("{done}/{tasks} {}", stage.name),
-            (Some(JobType::Mapreduce) | None, _) => String::new(),
-            _ => format!("{done}/{tasks} done"),
+        match self.kind().filter(|_| self.schedule().is_none()) {
+            None => String::new(),
+            Some(JobType::Service | JobType::System) => format!("{done}/{tasks} ready"),
+            Some(JobType::Mapreduce) => progress_by_stage(&self.stages),
+            Some(_) => format!("{done}/{tasks} done"),
         }
     }
+
+    fn remark(&self) -> String {
+        match self.next_run_at_ms {
+            0 if self.held && self.reason.is_empty() => "held by a user".into(),
+            0 => self.reason.clone(),
+            at_ms => format!("next run at {}", timestamp(at_ms)),
+        }
+    }
+}
+
+/// The stages before the map and after the reduce are of interest only until they are done.
+fn progress_by_stage(stages: &[StageProgress]) -> String {
+    let is_shown = |stage: &&StageProgress| {
+        matches!(&*stage.name, "map" | "reduce") || stage.succeeded < stage.tasks
+    };
+    let fraction =
+        |stage: &StageProgress| format!("{}/{} {}", stage.succeeded, stage.tasks, stage.name);
+    joined(", ", stages.iter().filter(is_shown).map(fraction))
 }
 
 impl Json for Job {
@@ -75,6 +100,9 @@ impl Json for Job {
             "state": word(self.state()),
             "reason": self.reason,
             "healthy": self.healthy,
+            "held": self.held,
+            "schedule": self.schedule().map(Json::json),
+            "next_run_at_ms": given(&self.next_run_at_ms),
             "priority": spec.map(JobSpec::priority),
             "scheduler": spec.map(|spec| &spec.scheduler),
             "labels": spec.map(|spec| &spec.labels),
@@ -99,7 +127,7 @@ impl Row for Job {
             word(self.state()),
             elapsed(self.submitted_at_ms, 0),
             self.progress(),
-            self.reason.clone(),
+            self.remark(),
         ]
     }
 }

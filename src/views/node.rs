@@ -1,7 +1,7 @@
 //! A node and what is in use on it.
 
 use omega_cell::{show_bytes, show_millis};
-use omega_proto::v1::Node;
+use omega_proto::v1::{Cordon, Node, NodeState};
 use serde_json::{Value, json};
 
 use super::{given, resources::amounts};
@@ -11,12 +11,24 @@ pub(crate) fn name(node: &Node) -> &str {
     node.spec.as_ref().map_or("", |spec| &spec.name)
 }
 
+/// In one word. That a node is lost matters more than that it is out of service.
+fn standing(node: &Node) -> String {
+    match node.state() {
+        NodeState::Ready if node.cordon.is_some() => "out-of-service".into(),
+        state => word(state),
+    }
+}
+
 pub(crate) fn details(node: &Node) -> String {
     let spec = node.spec.clone().unwrap_or_default();
+    let way_back = |cordon: &Cordon| {
+        format!("{}; `omega uncordon {}` puts it back", cordon.reason, name(node))
+    };
     fields([
         ("Name", spec.name),
         ("Id", node.id.to_string()),
-        ("State", word(node.state())),
+        ("State", standing(node)),
+        ("Reason", node.cordon.as_ref().map(way_back).unwrap_or_default()),
         ("Address", spec.address),
         ("Labels", pairs(&spec.labels)),
         ("Taints", pairs(&spec.taints)),
@@ -34,6 +46,7 @@ impl Json for Node {
             "name": spec.name,
             "id": self.id,
             "state": word(self.state()),
+            "cordon": self.cordon.json(),
             "address": spec.address,
             "labels": spec.labels,
             "taints": spec.taints,
@@ -46,9 +59,15 @@ impl Json for Node {
     }
 }
 
+impl Json for Cordon {
+    fn json(&self) -> Value {
+        json!({"reason": self.reason, "automatic": self.automatic})
+    }
+}
+
 impl Row for Node {
     const HEADINGS: &[&str] =
-        &["NAME", "STATE", "TASKS", "CPU", "MEMORY", "GPU", "ADDRESS", "LABELS"];
+        &["NAME", "STATE", "TASKS", "CPU", "MEMORY", "GPU", "ADDRESS", "LABELS", "REASON"];
 
     fn cells(&self) -> Vec<String> {
         let spec = self.spec.clone().unwrap_or_default();
@@ -59,13 +78,14 @@ impl Row for Node {
         };
         vec![
             spec.name,
-            word(self.state()),
+            standing(self),
             self.tasks.to_string(),
             share("cpu", show_millis),
             share("memory", show_bytes),
             share("gpu", show_millis),
             spec.address,
             pairs(&spec.labels),
+            self.cordon.clone().unwrap_or_default().reason,
         ]
     }
 }

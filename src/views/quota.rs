@@ -11,6 +11,11 @@ pub(crate) fn spec(usage: &QuotaUsage) -> QuotaSpec {
     usage.quota.as_ref().and_then(|quota| quota.spec.clone()).unwrap_or_default()
 }
 
+/// The API's 0 stands for 1.
+fn weight(spec: &QuotaSpec) -> u32 {
+    spec.weight.max(1)
+}
+
 /// Spells `batch: cpu=2/100,tasks=20/500`.
 fn band_usage((limit, used): (&BandLimit, &BandLimit)) -> String {
     let (most, taken) = (limit.resources.clone().unwrap_or_default(), amounts(&used.resources));
@@ -35,6 +40,7 @@ impl Json for QuotaUsage {
         let spec = spec(self);
         json!({
             "namespace": spec.namespace,
+            "weight": weight(&spec),
             "max_priority": spec.max_priority,
             "limits": spec.limits.json(),
             "used": self.used.json(),
@@ -53,11 +59,16 @@ impl Json for BandLimit {
 }
 
 impl Row for QuotaUsage {
-    const HEADINGS: &[&str] = &["NAMESPACE", "MAX-PRIORITY", "USED/LIMIT"];
+    const HEADINGS: &[&str] = &["NAMESPACE", "WEIGHT", "MAX-PRIORITY", "USED/LIMIT"];
 
     fn cells(&self) -> Vec<String> {
         let spec = spec(self);
         let bands = joined("; ", spec.limits.iter().zip(&self.used).map(band_usage));
-        vec![spec.namespace, joined("", spec.max_priority), bands]
+        vec![
+            spec.namespace.clone(),
+            weight(&spec).to_string(),
+            joined("", spec.max_priority),
+            bands,
+        ]
     }
 }

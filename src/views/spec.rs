@@ -1,8 +1,9 @@
 //! What a user declared for a job.
 
-use omega_cell::{priority, show_bytes, spec::show_requirement};
+use omega_cell::{priority, show_bytes, show_millis, spec::show_requirement};
 use omega_proto::v1::{
-    Affinity, JobSpec, MapReduceSpec, Placement, Port, Requirement, Spread, TaskSpec, Toleration,
+    Affinity, JobSpec, Limits, MapReduceSpec, Placement, Port, Requirement, Schedule, Spread,
+    TaskSpec, Toleration,
 };
 use serde_json::{Value, json};
 
@@ -14,6 +15,7 @@ pub(crate) fn details(spec: &JobSpec) -> String {
     let task = spec.task.clone().unwrap_or_default();
     let work = spec.mapreduce.clone().unwrap_or_default();
     let rules = spec.placement.clone().unwrap_or_default();
+    let times = spec.schedule.clone().unwrap_or_default();
     let band = priority::band_name(priority::band(spec.priority()));
     let time = |millis: u64| joined("", given(&millis).copied().map(span));
     fields([
@@ -25,10 +27,14 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("scheduler", spec.scheduler.clone()),
         ("parameters", pairs(&spec.parameters)),
         ("after", spec.after.join(", ")),
+        ("schedule", times.cron.clone()),
+        ("time_zone", times.time_zone.clone()),
+        ("overlap", joined("", given(&times.overlap()).map(word))),
         ("command", command(&task.command)),
         ("env", pairs(&task.env)),
         ("workdir", task.workdir.clone()),
         ("resources", amounts(&task.resources).to_string()),
+        ("limits", limits(task.limits.unwrap_or_default())),
         ("ports", joined(", ", task.ports.iter().map(port))),
         ("stop_grace", span(task.stop_grace_ms())),
         ("retries", cell(&spec.retries)),
@@ -39,6 +45,7 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("gang", cell(&spec.gang)),
         ("input", work.input.join(", ")),
         ("map", command(&work.map)),
+        ("combine", command(&work.combine)),
         ("reduce", command(&work.reduce)),
         ("split_size", joined("", given(&work.split_size_bytes).copied().map(show_bytes))),
         ("reducers", cell(&work.reducers)),
@@ -63,6 +70,12 @@ fn command(words: &[String]) -> String {
         [shell, flag, script] if shell == "sh" && flag == "-c" => script.trim_end().into(),
         _ => format!("{words:?}"),
     }
+}
+
+fn limits(limits: Limits) -> String {
+    let cpu = limits.cpu_millis.map(|millis| format!("cpu={}", show_millis(millis)));
+    let memory = limits.memory_bytes.map(|bytes| format!("memory={}", show_bytes(bytes)));
+    joined(",", cpu.into_iter().chain(memory))
 }
 
 fn port(port: &Port) -> String {
@@ -111,6 +124,7 @@ impl Json for JobSpec {
             "parallelism": given(&self.parallelism),
             "gang": self.gang,
             "mapreduce": self.mapreduce.json(),
+            "schedule": self.schedule.json(),
         })
     }
 }
@@ -123,9 +137,22 @@ impl Json for TaskSpec {
             "env": self.env,
             "workdir": given(&self.workdir),
             "resources": amounts(&self.resources).json(),
+            "limits": self.limits.json(),
             "ports": Value::from_iter(self.ports.iter().map(port)),
             "stop_grace_ms": self.stop_grace_ms,
         })
+    }
+}
+
+impl Json for Limits {
+    fn json(&self) -> Value {
+        json!({"cpu_millis": self.cpu_millis, "memory_bytes": self.memory_bytes})
+    }
+}
+
+impl Json for Schedule {
+    fn json(&self) -> Value {
+        json!({"cron": self.cron, "time_zone": self.time_zone, "overlap": word(self.overlap())})
     }
 }
 
@@ -134,6 +161,7 @@ impl Json for MapReduceSpec {
         json!({
             "input": self.input,
             "map": self.map,
+            "combine": given(&self.combine),
             "reduce": self.reduce,
             "split_size_bytes": self.split_size_bytes,
             "reducers": self.reducers,

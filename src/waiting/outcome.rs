@@ -61,6 +61,7 @@ impl Outcome {
         match self.dead_end {
             Some(_) => "stuck".into(),
             None if self.job.has_ended() => word(self.job.state()),
+            None if self.job.schedule().is_some() => "scheduled".into(),
             None => "healthy".into(),
         }
     }
@@ -95,9 +96,9 @@ impl Outcome {
 /// The first few tasks that failed for good or, in a job that goes on, have failed before.
 async fn failed_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
     if job.has_ended() {
-        return first_tasks(client, job.id, State::Failed, FAILED_TASKS_SHOWN).await;
+        return first_tasks(client, job, State::Failed, FAILED_TASKS_SHOWN).await;
     }
-    let tasks = first_tasks(client, job.id, State::Unspecified, TASKS_SEARCHED).await?;
+    let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
     Ok(tasks.into_iter().filter(|task| task.failures > 0).take(FAILED_TASKS_SHOWN).collect())
 }
 
@@ -105,8 +106,9 @@ async fn failed_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (job, verdict) = (&self.job, self.verdict());
+        let detail = if job.schedule().is_some() { job.remark() } else { job.progress() };
         match elapsed(job.submitted_at_ms, job.ended_at_ms) {
-            _ if !job.has_ended() => write!(f, "{} is {verdict}, {}", job.title(), job.progress()),
+            _ if !job.has_ended() => write!(f, "{} is {verdict}, {detail}", job.title()),
             time if time.is_empty() => write!(f, "{} {verdict}", job.title()),
             time => write!(f, "{} {verdict} after {time}", job.title()),
         }

@@ -20,8 +20,12 @@ pub(super) async fn submit(client: Client, stop: CancellationToken) -> Submitted
     while !stop.is_cancelled() {
         let name = format!("load-{}", submitted.len());
         let documents = documents(&format!("{{job: {name}, command: 'true'}}"));
-        let request =
-            ApplyRequest { documents, request_id: random_id(), new_run: true, dry_run: false };
+        let request = ApplyRequest {
+            documents,
+            request_id: random_id(),
+            new_run: true,
+            ..Default::default()
+        };
         let first = apply_surely(clients, &request).await.unwrap();
         sleep(PACE).await;
         let second = apply_surely(clients, &request).await.unwrap();
