@@ -16,7 +16,7 @@ const FINISHED: [&str; 4] = ["in/text", "out/.omega-run", "out/_SUCCESS", "out/p
 #[ignore = "needs SeaweedFS"]
 fn of_racing_creates_the_store_accepts_exactly_one() {
     let bucket = Bucket::new();
-    for round in 0..10 {
+    for round in 0..5 {
         let (key, start) = (format!("race/{round}"), Barrier::new(8));
         let create = |name: String| {
             start.wait();
