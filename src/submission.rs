@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use omega_client::{Client, Error};
 use omega_jobfile::{Declarations, Source};
-use omega_proto::v1::{ApplyRequest, Document, JobSpec, document::Kind};
+use omega_proto::v1::{ApplyRequest, Document, JobSpec, Reason, document::Kind};
 
 use crate::{context::Context, exit::Exit, output::warn, views::applied::Applied};
 
@@ -63,7 +63,11 @@ pub(crate) async fn start_run(client: &Client, job: JobSpec, tasks: Tasks) -> Re
     let request = ApplyRequest { documents, new_run: true, keep_succeeded, ..Default::default() };
     let mut applied = submit(client, request).await.map_err(|mut error| {
         if let Error::Refused(refusal) = &mut error {
-            refusal.field = refusal.field.trim_start_matches("documents[0].job.").into();
+            refusal.field = match refusal.reason() {
+                // The fault is in the job's last run, and in nothing that the user wrote.
+                Reason::WrongState => String::new(),
+                _ => refusal.field.trim_start_matches("documents[0].job.").into(),
+            };
         }
         error
     })?;

@@ -33,6 +33,7 @@ pub(super) fn cure(kind: &ErrorKind) -> &'static str {
         UnknownAnchor | MissingAnchorOrAliasName => {
             "put a value that starts with `*` or `&` in quotes, or define the anchor earlier in this document"
         }
+        UnexpectedCharacter { character: '@' } => "put a value that starts with `@` in quotes",
         MappingValueNotAllowed | InvalidColonPlacement => {
             "check the indentation, and put a value that holds `: ` in quotes"
         }

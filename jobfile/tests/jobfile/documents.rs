@@ -257,19 +257,19 @@ fn fields_of_the_api_lead_back_to_keys() {
         documents[0].job.tasks -> jobs.yaml:8:1: tasks
         documents[0].job.task.resources.cpu_millis -> jobs.yaml:13:13: resources.cpu
         documents[0].job.task.resources.custom.licence -> jobs.yaml:13:46: resources.licence
-        documents[0].job.task.ports[2].number -> jobs.yaml:14:29: ports[1].admin
-        documents[0].job.task.stop_grace_ms -> jobs.yaml:15:1: stop_grace
-        documents[0].job.after[0] -> jobs.yaml:16:1: after
-        documents[0].job.time_limit_ms -> jobs.yaml:19:1: time_limit
+        documents[0].job.task.ports[2].number -> jobs.yaml:15:29: ports[1].admin
+        documents[0].job.task.stop_grace_ms -> jobs.yaml:16:1: stop_grace
+        documents[0].job.after[0] -> jobs.yaml:17:1: after
+        documents[0].job.time_limit_ms -> jobs.yaml:20:1: time_limit
         documents[0].job.gang -> jobs.yaml:1:1: gang
-        documents[0].job.placement.selector[1].values[0] -> jobs.yaml:22:26: selector.disk
-        documents[0].job.placement.tolerations[1].value -> jobs.yaml:24:18: tolerate[1]
-        documents[0].job.placement.spread[0].label -> jobs.yaml:25:10: spread[0]
-        documents[0].job.placement.spread[1].label -> jobs.yaml:25:17: spread[1].label
-        documents[0].job.placement.avoid[0].job -> jobs.yaml:27:9: avoid.job
-        documents[1].quota.namespace -> jobs.yaml:31:1: quota
-        documents[1].quota.limits[0].resources.memory_bytes -> jobs.yaml:35:21: limits.batch.memory
-        documents[1].quota.limits[1].tasks -> jobs.yaml:34:16: limits.production.tasks
+        documents[0].job.placement.selector[1].values[0] -> jobs.yaml:23:26: selector.disk
+        documents[0].job.placement.tolerations[1].value -> jobs.yaml:25:18: tolerate[1]
+        documents[0].job.placement.spread[0].label -> jobs.yaml:26:10: spread[0]
+        documents[0].job.placement.spread[1].label -> jobs.yaml:26:17: spread[1].label
+        documents[0].job.placement.avoid[0].job -> jobs.yaml:28:9: avoid.job
+        documents[1].quota.namespace -> jobs.yaml:32:1: quota
+        documents[1].quota.limits[0].resources.memory_bytes -> jobs.yaml:37:21: limits.batch.memory
+        documents[1].quota.limits[1].tasks -> jobs.yaml:36:16: limits.production.tasks
     "#]]
     .assert_eq(&transcript.concat());
     assert_eq!(declarations.locate("documents[2].job"), None);

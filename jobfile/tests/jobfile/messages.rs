@@ -166,7 +166,7 @@ fn values() {
         > workdir: ~/work
         jobs.yaml:3:1: workdir: `~` is not expanded in paths; write the path in full
         > workdir: s3://bucket
-        jobs.yaml:3:1: workdir: URLs are not supported yet; use a path that every node can reach
+        jobs.yaml:3:1: workdir: this cannot be a URL; use a path, or for `input` and `output` also `s3://bucket/key`
         > selector: zone is a
         jobs.yaml:3:1: selector: `zone is a` is not a condition such as `a=b`, `a!=b`, `a`, `!a`, `a in (x,y)` or `a notin (x,y)`
         > spread: {label: zone, max_skew: 0}
@@ -189,7 +189,31 @@ fn schedules_and_limits() {
         "limits: {cpu: 1, memory: 0}",
         "limits: {gpu: 1}",
     ];
-    let expected = expect![[""]];
+    let expected = expect![[r#"
+        > time_zone: UTC
+        jobs.yaml:3:1: time_zone: this key is only for a job with a schedule; remove it, or add `schedule: '0 3 * * *'`
+        > overlap: skip
+        jobs.yaml:3:1: overlap: this key is only for a job with a schedule; remove it, or add `schedule: '0 3 * * *'`
+        > schedule: 0 25 * * *
+        jobs.yaml:3:1: schedule: "25" is not a hour: use *, numbers from 0 to 23, a-b, a,b or */step
+        > schedule: */5 * * * *
+        jobs.yaml:3:11: not valid YAML or JSON: while parsing node, found unknown anchor; put a value that starts with `*` or `&` in quotes, or define the anchor earlier in this document
+        > schedule: @daily
+        jobs.yaml:3:11: not valid YAML or JSON: unexpected character: `@'; put a value that starts with `@` in quotes
+        > schedule: '@daily'
+        > time_zone: Oslo
+        jobs.yaml:4:1: time_zone: "Oslo" is not a time zone; use a name such as Europe/Oslo or UTC
+        > schedule: '@daily'
+        > overlap: forbid
+        jobs.yaml:4:1: overlap: `forbid` is not allowed here; use one of skip, allow, replace
+        > schedule: '@daily'
+        > type: service
+        jobs.yaml:3:1: schedule: this key is only for batch or mapreduce jobs, and this is a service job; remove it or set `type`
+        > limits: {cpu: 1, memory: 0}
+        jobs.yaml:3:18: limits.memory: no task can run within a limit of 0; leave it out for no limit
+        > limits: {gpu: 1}
+        jobs.yaml:3:10: limits.gpu: unknown key; did you mean `cpu`?
+    "#]];
     check(JOB, &cases, expected);
 }
 
@@ -212,6 +236,10 @@ fn quotas() {
         jobs.yaml:2:18: limits.batch.task: unknown key; did you mean `tasks`?
         > max_priority: 400
         jobs.yaml:2:1: max_priority: 400 is above the highest priority, 399
+        > weight: 0
+        jobs.yaml:2:1: weight: 0 is too small; give at least 1, or remove this key for the default
+        > weight: 2M
+        jobs.yaml:2:1: weight: 2000000 shares is over the limit of 1000000
     "#]];
     check("quota: a\n", &cases, expected);
 }
