@@ -112,6 +112,20 @@ impl TestCell {
     pub fn submit(&mut self, name: &str, keys: &str) {
         self.apply(&format!("{{job: {name}, command: [work], {keys}}}"));
     }
+
+    /// Holds a job, or releases it.
+    #[track_caller]
+    pub fn set_held(&mut self, job: &str, held: bool) {
+        let job = Some(v1::JobRef { id: self.job(job).id().0, ..Default::default() });
+        self.act(Action::HoldJob(v1::HoldJobRequest { job, release: !held, ..Default::default() }));
+    }
+
+    /// Takes a node out of service, or puts it back.
+    #[track_caller]
+    pub fn set_cordoned(&mut self, node: &str, cordoned: bool) {
+        let (name, lift) = (node.into(), !cordoned);
+        self.act(Action::CordonNode(v1::CordonNodeRequest { name, lift, ..Default::default() }));
+    }
 }
 
 /// Running schedulers.
@@ -207,6 +221,19 @@ impl TestCell {
 
 /// Playing the agents and the clock.
 impl TestCell {
+    /// Reports that a job's placed attempts have started.
+    #[track_caller]
+    pub fn run(&mut self, job: &str) {
+        for attempt in self.live(job).into_iter().filter(|it| it.phase() == Phase::Placed) {
+            let report = v1::AttemptReport {
+                attempt: Some(attempt.id().into()),
+                phase: Phase::Running.into(),
+                ..Default::default()
+            };
+            self.report(&self.node_name(&attempt), vec![report], false);
+        }
+    }
+
     /// Lets up to a number of a job's live tasks succeed, lowest index first.
     #[track_caller]
     pub fn finish(&mut self, job: &str, tasks: usize) {

@@ -1,6 +1,7 @@
 //! A round's claims, judged by the store's own rules, and the cell as if they were made.
 
 mod place;
+mod reserve;
 mod sample;
 
 use std::collections::BTreeMap;
@@ -52,6 +53,8 @@ pub(crate) struct Turn {
     pub(crate) retry_at_ms: Option<u64>,
     /// Whether the round had no space for its claims.
     pub(crate) crowded_out: bool,
+    /// Its priority, if it got all the tasks that its policy allowed and may have room for more.
+    cut_short_at: Option<u32>,
     /// What was wrong with its last invalid claim.
     pub(crate) mistake: Option<String>,
 }
@@ -97,8 +100,8 @@ impl Draft {
         self.claim_with(task, Claim { node_id: node.0, ..Default::default() })
     }
 
-    /// Makes any claim: with alternates, victims, GPU devices or a lower priority. The draft fills
-    /// in the task's stage, index and spec version.
+    /// Makes any claim: with alternates, victims, GPU devices, a lower priority, or for a backup.
+    /// The draft fills in the task's stage, index and spec version.
     pub fn claim_with(&mut self, task: TaskId, claim: Claim) -> Result<AttemptId, ClaimError> {
         self.turn_to(task.job)?;
         let job = self.cell().job(task.job).ok_or(ClaimError::NotOffered)?;
@@ -109,18 +112,15 @@ impl Draft {
         }
 
         let before = (!claim.victims.is_empty()).then(|| self.cell().clone());
-        let attempt = self.trial.claim(task.job, &claim).map_err(|refusal| {
-            if refusal.invalid {
-                self.turn(task.job).mistake = Some(refusal.message.clone());
-            }
-            ClaimError::Refused(refusal)
-        })?;
+        let attempt =
+            self.trial.claim(task.job, &claim).map_err(|it| self.refused(task.job, it))?;
         let cell = self.trial.cell();
         match before {
             Some(before) => self.room.mark_changed(cell.changed_nodes(&before)),
             None => self.room.mark_changed(cell.attempt(attempt).map(|it| it.node())),
         }
-        self.record(task.job, claim);
+        self.transaction(task.job).claims.push(claim);
+        self.claims += 1;
         Ok(attempt)
     }
 
@@ -165,7 +165,14 @@ impl Draft {
         Err(ClaimError::RoundFull)
     }
 
-    fn record(&mut self, job: JobId, claim: Claim) {
+    fn refused(&mut self, job: JobId, refusal: Refusal) -> ClaimError {
+        if refusal.invalid {
+            self.turn(job).mistake = Some(refusal.message.clone());
+        }
+        ClaimError::Refused(refusal)
+    }
+
+    fn transaction(&mut self, job: JobId) -> &mut Transaction {
         let next = self.round.transactions.len();
         let at = *self.turn(job).transaction.get_or_insert(next);
         if at == next {
@@ -174,11 +181,10 @@ impl Draft {
                 snapshot_revision: self.cell().revision(),
                 conflict_mode: self.settings.conflict_mode.into(),
                 commit_mode: self.settings.commit_mode.into(),
-                claims: Vec::new(),
+                ..Transaction::default()
             });
         }
-        self.round.transactions[at].claims.push(claim);
-        self.claims += 1;
+        &mut self.round.transactions[at]
     }
 
     /// Takes the open gang's claims back, unless they cover it.
@@ -188,8 +194,12 @@ impl Draft {
             return;
         }
         self.show(before);
-        if self.turn(id).transaction.take().is_some() {
-            self.claims -= self.round.transactions.pop().map_or(0, |gang| gang.claims.len());
+        let Some(at) = self.turn(id).transaction else { return };
+        let gang = &mut self.round.transactions[at];
+        self.claims -= std::mem::take(&mut gang.claims).len();
+        if gang.reserve.is_none() && !gang.release {
+            self.round.transactions.pop();
+            self.turn(id).transaction = None;
         }
     }
 
@@ -223,8 +233,9 @@ impl Draft {
     }
 
     /// Starts a round, which hands out no job below the priority `floor`.
-    pub(crate) fn begin(&mut self, cell: Cell, floor: u32) {
+    pub(crate) fn begin(&mut self, cell: Cell, floor: u32, now_ms: u64) {
         self.show(Trial::new(cell));
+        self.trial.advance_to(now_ms);
         self.round = Outcome { floor, ..Outcome::default() };
     }
 
@@ -247,8 +258,19 @@ impl Draft {
         self.round.latest = Some(job.id());
     }
 
+    pub(crate) fn has_offered(&self, job: JobId) -> bool {
+        self.round.turns.contains_key(&job)
+    }
+
     pub(crate) fn finish(&mut self) -> Outcome {
         self.close_gang();
+        // The store reserves after all claims, so it would bring back what a later claim has ended.
+        for transaction in &mut self.round.transactions {
+            let job = JobId(transaction.job_id);
+            transaction.reserve.take_if(|_| self.trial.cell().reservation(job).is_none());
+        }
+        let cut_short = self.round.turns.values().filter_map(|turn| turn.cut_short_at);
+        self.round.floor = cut_short.fold(self.round.floor, u32::max);
         self.round.is_full = self.is_full();
         self.claims = 0;
         std::mem::take(&mut self.round)

@@ -45,7 +45,14 @@ impl Draft {
 
     fn place_tasks(&mut self, job: &Job, policy: &mut Policy) -> Result<(), Stop> {
         let (mut ranking, mut repels) = (Ranking::new(), false);
+        let mut allowed = if job.spec().is_gang() { usize::MAX } else { policy.most_tasks };
+        self.set_cut_short(job, None);
         while let Some(task) = self.next_task(job.id()) {
+            if allowed == 0 {
+                self.set_cut_short(job, Some(job.spec().priority()));
+                break;
+            }
+            allowed -= 1;
             self.check_limits(job, 1)?;
             ranking = self.rank(job, policy, &ranking);
             let claim = match ranking.split_first() {
@@ -71,6 +78,10 @@ impl Draft {
             });
         }
         Ok(())
+    }
+
+    fn set_cut_short(&mut self, job: &Job, priority: Option<u32>) {
+        self.round.turns.entry(job.id()).and_modify(|turn| turn.cut_short_at = priority);
     }
 
     /// Where a task makes its node a worse place for the next, as in a spread, its alternates are

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use omega_cell::{Cell, Job, Node, NodeId};
+use omega_cell::{Cell, Fit, Job, JobId, Node, NodeId};
+use omega_proto::v1::Claim;
 use rand::{Rng, rngs::StdRng, seq::SliceRandom};
 
 use super::Draft;
@@ -19,6 +20,29 @@ impl Draft {
     /// is empty only if there are none.
     pub fn candidates(&mut self, job: &Job, policy: &Policy) -> Vec<NodeId> {
         self.rank(job, policy, &[]).into_iter().map(|(node, _)| node).collect()
+    }
+
+    /// Whether the next task of any job, or its whole gang, could start now without evicting.
+    pub fn has_room_for(&mut self, job: JobId) -> bool {
+        let cell = self.trial.cell();
+        let Some(job) = cell.job(job) else { return false };
+        let (spec, priority) = (job.spec(), job.spec().priority());
+        let count = if spec.is_gang() { job.unfinished() } else { 1 };
+        if job.counts().demand.min(job.headroom(priority)) < count
+            || Fit::over_quota(cell, spec, priority, count).is_some()
+            || (count > 1 && !self.room.may_hold(cell, spec, count))
+        {
+            return false;
+        }
+        let mut trial = self.trial.clone();
+        let mut nodes = self.room.free(cell, spec, Search::Wide, NodeId(0)).peekable();
+        cell.demand(job).take(count as usize).all(|task| {
+            let (stage, index, spec_version) = (task.stage, task.index, spec.version());
+            let claim =
+                |NodeId(node_id)| Claim { stage, index, spec_version, node_id, ..Claim::default() };
+            while nodes.next_if(|&node| trial.claim(job.id(), &claim(node)).is_err()).is_some() {}
+            nodes.peek().is_some()
+        })
     }
 
     /// `earlier` is the ranking for the job's last task.
@@ -92,7 +116,7 @@ impl Draft {
 }
 
 /// It may name a node that has been deleted.
-fn random_node(cell: &Cell, rng: &mut StdRng) -> NodeId {
+pub(super) fn random_node(cell: &Cell, rng: &mut StdRng) -> NodeId {
     NodeId(rng.random_range(1..=cell.info().last_node_id.max(1)))
 }
 

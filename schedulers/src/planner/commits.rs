@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use omega_cell::{Cell, JobId, Revision, Trial};
-use omega_proto::v1::{CommitMode, CommitResponse, Transaction};
+use omega_proto::v1::{Claim, CommitMode, CommitResponse, Transaction};
 
 use crate::{
     Settings,
@@ -64,21 +64,31 @@ impl Commits {
         self.0.iter().map(|commit| commit.ceiling).min().unwrap_or(u32::MAX)
     }
 
-    /// A snapshot as the store would leave it after the claims that it does not have yet.
-    pub(super) fn replay_on(&self, cell: &Cell) -> Cell {
+    /// A snapshot as the store would leave it after the transactions that it does not have yet.
+    pub(super) fn replay_on(&self, cell: &Cell, now_ms: u64) -> Cell {
         let mut trial = Trial::new(cell.clone());
+        trial.advance_to(now_ms);
         for transaction in self.0.iter().flat_map(|commit| &commit.transactions) {
             let job = JobId(transaction.job_id);
             let is_atomic = transaction.commit_mode() == CommitMode::Atomic
                 || cell.job(job).is_some_and(|job| job.spec().is_gang());
             let before = is_atomic.then(|| trial.clone());
             let claims = transaction.claims.iter();
-            let unseen = claims.filter(|it| cell.in_demand(job.task(it.stage, it.index)));
+            let unseen = claims.filter(|claim| is_unseen(cell, job, claim));
             let refused = unseen.filter(|claim| trial.claim(job, claim).is_err()).count();
-            if let Some(before) = before.filter(|_| refused > 0) {
+            if transaction.release {
+                trial.release(job);
+            }
+            let reserved = transaction.reserve.as_ref().map_or(Ok(()), |it| trial.reserve(job, it));
+            if let Some(before) = before.filter(|_| refused > 0 || reserved.is_err()) {
                 trial = before;
             }
         }
         trial.cell().clone()
     }
+}
+
+fn is_unseen(cell: &Cell, job: JobId, claim: &Claim) -> bool {
+    let task = job.task(claim.stage, claim.index);
+    if claim.backup { cell.live_attempts(task).count() == 1 } else { cell.in_demand(task) }
 }

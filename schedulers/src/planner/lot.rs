@@ -22,7 +22,9 @@ pub(super) struct Class {
     tasks: u32,
     placement: Vec<u8>,
     ports: Vec<u32>,
-    /// A job that must be near itself is like no other.
+    /// It decides whether a task may use reserved room.
+    time_limit_ms: u64,
+    /// A job that must be near itself, or that has a reservation, is like no other.
     only: Option<JobId>,
 }
 
@@ -40,7 +42,8 @@ impl Class {
             tasks,
             placement: spec.placement().encode_to_vec(),
             ports: spec.ports().iter().map(|port| port.number).collect(),
-            only: near_itself.then(|| job.id()),
+            time_limit_ms: spec.declared().time_limit_ms,
+            only: (near_itself || cell.reservation(job.id()).is_some()).then(|| job.id()),
         })
     }
 }

@@ -1,6 +1,8 @@
 //! One instance of a scheduler, with no I/O and no clock: snapshots in, transactions out.
 
 mod commits;
+mod interest;
+mod line;
 mod lot;
 mod news;
 mod parking;
@@ -13,6 +15,7 @@ use std::{
 };
 
 use commits::{Commit, Commits};
+use interest::Interest;
 use omega_cell::{Cell, JobId};
 use omega_proto::v1::{CommitResponse, SchedulerSession, Transaction};
 pub(crate) use queue::Queue;
@@ -77,6 +80,7 @@ impl Planner {
         let session = &mut self.session;
         session.wake_at_ms = None;
         let share = Share::of(cell, &session.id).filter(|_| !cell.info().paused)?;
+        session.queue.interest = Interest::of(&*self.scheduler);
         session.follow(cell, share, now_ms);
         if !session.commits.allow_another(self.draft.settings()) {
             return None;
@@ -86,14 +90,15 @@ impl Planner {
             return None;
         }
         session.wake_at_ms = session.queue.next_timer_ms();
-        if !session.commits.is_empty() && !session.has_work() {
+        if !session.commits.is_empty() && !session.needs_round(now_ms) {
             return None;
         }
 
         let old = self.draft.cell().clone();
         let is_current = std::mem::replace(&mut session.draft_is_current, true);
-        let snapshot = if is_current { old.clone() } else { session.commits.replay_on(cell) };
-        self.draft.begin(snapshot, session.commits.floor());
+        let snapshot =
+            if is_current { old.clone() } else { session.commits.replay_on(cell, now_ms) };
+        self.draft.begin(snapshot, session.commits.floor(), now_ms);
         session.queue.notice(&old, &mut self.draft);
         let Outcome { transactions, floor, turns, .. } = self.run_round(now_ms);
 
@@ -143,7 +148,7 @@ impl Planner {
         jobs.iter().filter_map(|&id| cell.job(id)).for_each(|job| self.session.queue.want(job));
         let mut claims = 0;
         while claims < most_claims && self.session.has_work() {
-            self.draft.begin(cell.clone(), 0);
+            self.draft.begin(cell.clone(), 0, cell.time_ms());
             let outcome = self.run_round(cell.time_ms());
             cell = self.draft.cell().clone();
             for transaction in outcome.transactions {
@@ -158,13 +163,15 @@ impl Planner {
 
     /// Calls the scheduler on the draft that has begun, and files the jobs that got no claims.
     fn run_round(&mut self, now_ms: u64) -> Outcome {
-        if !self.session.has_work() {
+        if !self.session.needs_round(now_ms) {
             return Outcome::default();
         }
         let snapshot = self.draft.cell().clone();
         let previous = std::mem::replace(&mut self.previous, snapshot.clone());
-        let queue = &mut self.session.queue;
-        let mut round = Round { snapshot: &snapshot, previous: &previous, now_ms, queue };
+        let (scheduler, queue) = (&self.session.id.scheduler, &mut self.session.queue);
+        queue.alarm_ms = None;
+        let mut round =
+            Round { scheduler, snapshot: &snapshot, previous: &previous, now_ms, queue };
         let schedule = || self.scheduler.schedule(&mut round, &mut self.draft);
         let result = catch_unwind(AssertUnwindSafe(schedule));
         let mut outcome = self.draft.finish();
@@ -193,7 +200,11 @@ impl Planner {
             }
         }
         // An eviction can free more room than its claim takes, and a gang's on other nodes too.
-        if outcome.transactions.iter().flat_map(|it| &it.claims).any(|it| !it.victims.is_empty()) {
+        let evicts =
+            outcome.transactions.iter().flat_map(|it| &it.claims).any(|it| !it.victims.is_empty());
+        let frees =
+            cell.changed_reservations(snapshot).any(|it| snapshot.reservation(it).is_some());
+        if evicts || frees {
             queue.notice(snapshot, &mut self.draft);
         }
     }
@@ -223,13 +234,17 @@ impl Session {
         self.queue.next_priority().is_some_and(|priority| allowed.contains(&priority))
     }
 
+    fn needs_round(&self, now_ms: u64) -> bool {
+        self.has_work() || self.queue.alarm_ms.is_some_and(|at_ms| at_ms <= now_ms)
+    }
+
     /// Brings the queue up to a new snapshot of the mirror.
     fn follow(&mut self, cell: &Cell, share: Share, now_ms: u64) {
         let old = std::mem::replace(&mut self.mirror, cell.clone());
         self.draft_is_current &= old.revision() == cell.revision();
         if self.share != share {
             self.share = share;
-            let wanting = cell.jobs_with_demand(&self.share.scheduler).map(|job| job.id());
+            let wanting = self.queue.interest.jobs(cell, &self.share.scheduler);
             self.queue.jobs().into_iter().chain(wanting).for_each(|job| self.review(job));
         } else {
             for id in cell.changed_jobs(&old) {
@@ -248,7 +263,7 @@ impl Session {
     }
 
     fn review(&mut self, id: JobId) {
-        match self.share.wanting(&self.mirror, id) {
+        match self.share.wanting(&self.mirror, id, self.queue.interest) {
             Some(job) => self.queue.want(job),
             None => self.queue.forget(id),
         }
@@ -258,7 +273,7 @@ impl Session {
         let mut results = commit.response.iter().flat_map(|response| &response.results);
         for transaction in &commit.transactions {
             let id = JobId(transaction.job_id);
-            self.queue.release(id, self.share.wanting(&self.mirror, id));
+            self.queue.release(id, self.share.wanting(&self.mirror, id, self.queue.interest));
             let mut refusals = results.next().into_iter().flat_map(|result| &result.refusals);
             match refusals.find(|refusal| refusal.invalid) {
                 Some(refusal) => {

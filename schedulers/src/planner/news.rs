@@ -41,7 +41,7 @@ fn fixed_ports(spec: &Spec) -> impl Iterator<Item = Topic> {
 
 #[derive(Default)]
 pub(super) struct News<'a> {
-    /// Nodes that are new, or on which room was freed.
+    /// Nodes that are new or back in service, or on which room was freed or is no longer reserved.
     pub(super) nodes: BTreeSet<NodeId>,
     pub(super) topics: BTreeSet<Topic>,
     /// Jobs that lost a task, or were avoided by one that has gone.
@@ -55,13 +55,15 @@ impl<'a> News<'a> {
     /// Either snapshot may hold claims that the store never accepted. Those count as freed too.
     pub(super) fn between(old: &'a Cell, new: &'a Cell) -> Self {
         let mut news = Self { quotas_changed: new.changed_quotas(old), ..Self::default() };
-        let session = |node: &Node| (node.epoch(), node.state());
+        let session = |node: &Node| (node.epoch(), node.state(), node.cordon().is_some());
         for id in new.changed_nodes(old) {
             if old.node(id).map(session) != new.node(id).map(session) {
                 news.nodes.insert(id);
                 news.topics.insert(Topic::Nodes);
             }
         }
+        let reservations = new.changed_reservations(old).filter_map(|job| old.reservation(job));
+        news.nodes.extend(reservations.flat_map(|it| &it.rooms).map(|room| NodeId(room.node_id)));
 
         let mut specs = BTreeSet::new();
         for id in new.changed_attempts(old) {

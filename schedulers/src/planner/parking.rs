@@ -9,9 +9,9 @@ use std::{
 use omega_cell::{Cell, Job, JobId};
 
 use super::{
+    line::{Line, Rank},
     lot::{Class, Lot, Prospect},
     news::{News, Topic},
-    queue::Rank,
 };
 use crate::room::{Amounts, Room};
 
@@ -22,7 +22,7 @@ pub(super) struct Parking {
     followers: BTreeSet<(Topic, JobId)>,
     /// The cursor of each lot that has hope. Only these jobs are tested, one after another, so
     /// room for one task costs the same however many jobs wait for it.
-    cursors: BTreeSet<Rank>,
+    cursors: Line,
 }
 
 impl Parking {
@@ -101,8 +101,15 @@ impl Parking {
     }
 
     /// The first job in line to be tested.
-    pub(super) fn first(&self) -> Option<Rank> {
-        self.cursors.first().copied()
+    pub(super) fn first(&self, namespace: Option<&str>) -> Option<Rank> {
+        self.cursors.first(namespace)
+    }
+
+    /// Whether a job is parked, and no test is coming that could bring it back.
+    pub(super) fn is_at_rest(&self, job: JobId) -> bool {
+        self.parked.get(&job).is_some_and(|(class, _)| {
+            class.as_ref().and_then(|it| self.lots.get(it)).is_none_or(|lot| lot.cursor.is_none())
+        })
     }
 
     /// Answers whether that job is worth a look. If not, another is first in line.
@@ -119,12 +126,12 @@ impl Parking {
     }
 }
 
-fn move_cursor(cursors: &mut BTreeSet<Rank>, class: &Class, lot: &mut Lot, to: Option<JobId>) {
+fn move_cursor(cursors: &mut Line, class: &Class, lot: &mut Lot, to: Option<JobId>) {
     if let Some(old) = std::mem::replace(&mut lot.cursor, to) {
         cursors.remove(&(class.priority, old));
     }
     match to {
-        Some(job) => _ = cursors.insert((class.priority, job)),
+        Some(job) => cursors.insert((class.priority, job), &class.namespace),
         None => lot.hopes.clear(),
     }
 }

@@ -1,4 +1,4 @@
-//! An instance's jobs that have demand, and which of them gets the next look.
+//! An instance's jobs that are of interest, and which of them gets the next look.
 
 use std::{
     cmp::Reverse,
@@ -8,6 +8,8 @@ use std::{
 use omega_cell::{Cell, Job, JobId};
 
 use super::{
+    interest::Interest,
+    line::{Line, Rank},
     news::{News, Topic},
     parking::Parking,
 };
@@ -16,22 +18,23 @@ use crate::{
     limits::{FIRST_BACK_OFF_MS, LONGEST_BACK_OFF_MS},
 };
 
-/// The order in which jobs are handed out.
-pub(super) type Rank = (Reverse<u32>, JobId);
-
 #[derive(Default)]
 pub(crate) struct Queue {
+    pub(super) interest: Interest,
     entries: BTreeMap<JobId, Entry>,
-    due: BTreeSet<Rank>,
+    due: Line,
     parking: Parking,
     timers: BTreeSet<(u64, JobId)>,
-    pub(super) reasons: imbl::OrdMap<JobId, String>,
+    /// When the scheduler wants a round, even with no job to hand out.
+    pub(crate) alarm_ms: Option<u64>,
+    pub(crate) reasons: imbl::OrdMap<JobId, String>,
 }
 
 #[derive(Default)]
 struct Entry {
     state: State,
     priority: u32,
+    namespace: String,
     timer_ms: Option<u64>,
     /// Invalid claims and panics in a row.
     faults: u32,
@@ -49,25 +52,30 @@ enum State {
 }
 
 impl Queue {
-    /// Hears that a job of ours has demand, and is new or has changed.
+    /// Hears that a job of ours is of interest, and is new or has changed.
     pub(super) fn want(&mut self, job: &Job) {
-        self.entries.entry(job.id()).or_default();
+        let new = || Entry { namespace: job.namespace().into(), ..Entry::default() };
+        self.entries.entry(job.id()).or_insert_with(new);
         self.reprioritise(job.id(), job.spec().priority());
         self.wake(job.id());
     }
 
-    /// Hears that a job has no demand or is not ours. A busy one stays until it is released.
+    /// Hears that a job is of no interest or is not ours. A busy one stays until it is released.
     pub(super) fn forget(&mut self, job: JobId) {
         if self.entries.get(&job).is_some_and(|entry| entry.state != State::Busy) {
             self.remove(job);
         }
     }
 
+    pub(crate) fn contains(&self, job: JobId) -> bool {
+        self.entries.contains_key(&job)
+    }
+
     pub(super) fn jobs(&self) -> Vec<JobId> {
         self.entries.keys().copied().collect()
     }
 
-    /// Takes a busy job back. `current` is the job, if it is still ours and has demand.
+    /// Takes a busy job back. `current` is the job, if it is still ours and of interest.
     pub(super) fn release(&mut self, id: JobId, current: Option<&Job>) {
         let Some(job) = current else { return self.remove(id) };
         if self.entries.get(&id).is_some_and(|entry| entry.state == State::Busy) {
@@ -100,7 +108,7 @@ impl Queue {
     }
 
     pub(super) fn next_timer_ms(&self) -> Option<u64> {
-        self.timers.first().map(|&(at_ms, _)| at_ms)
+        self.timers.first().map(|&(at_ms, _)| at_ms).into_iter().chain(self.alarm_ms).min()
     }
 
     /// Wakes the parked jobs whose rules name a job.
@@ -123,16 +131,30 @@ impl Queue {
     }
 
     /// The priority of the first job that may be worth a look.
-    pub(super) fn next_priority(&self) -> Option<u32> {
-        self.first(0).map(|(Reverse(priority), _)| priority)
+    pub(crate) fn next_priority(&self) -> Option<u32> {
+        self.first(0, None).map(|(Reverse(priority), _)| priority)
     }
 
-    /// Hands out the next job, which is busy from then on.
-    pub(crate) fn pop(&mut self, draft: &mut Draft, lowest_priority: u32) -> Option<Job> {
+    /// Takes a parked job out of turn, unless it may have room and so has a place in line.
+    pub(crate) fn recall(&mut self, job: JobId) -> bool {
+        let is_at_rest = self.parking.is_at_rest(job);
+        if is_at_rest {
+            self.enter(job, State::Busy, None);
+        }
+        is_at_rest
+    }
+
+    /// Hands out the next job, of any namespace or of one, which is busy from then on.
+    pub(crate) fn pop(
+        &mut self,
+        draft: &mut Draft,
+        lowest_priority: u32,
+        namespace: Option<&str>,
+    ) -> Option<Job> {
         let (room, cell) = draft.room();
         loop {
-            let rank @ (_, id) = self.first(lowest_priority)?;
-            match cell.job(id).filter(|job| job.counts().demand > 0) {
+            let rank @ (_, id) = self.first(lowest_priority, namespace)?;
+            match cell.job(id).filter(|job| self.interest.covers(job)) {
                 None => self.remove(id),
                 Some(job) if self.due.contains(&rank) || self.parking.test(id, room, cell) => {
                     self.enter(id, State::Busy, None);
@@ -143,8 +165,9 @@ impl Queue {
         }
     }
 
-    fn first(&self, lowest_priority: u32) -> Option<Rank> {
-        let first = self.due.first().copied().into_iter().chain(self.parking.first()).min();
+    fn first(&self, lowest_priority: u32, namespace: Option<&str>) -> Option<Rank> {
+        let first =
+            self.due.first(namespace).into_iter().chain(self.parking.first(namespace)).min();
         first.filter(|&(Reverse(priority), _)| priority >= lowest_priority)
     }
 
@@ -175,7 +198,7 @@ impl Queue {
         let Some(entry) = self.entries.get_mut(&job) else { return };
         let rank = (Reverse(entry.priority), job);
         match std::mem::replace(&mut entry.state, state) {
-            State::Due => _ = self.due.remove(&rank),
+            State::Due => self.due.remove(&rank),
             State::Parked => self.parking.remove(job),
             State::Busy | State::BackingOff => {}
         }
@@ -183,7 +206,9 @@ impl Queue {
             self.timers.remove(&(old_ms, job));
         }
         self.timers.extend(timer_ms.map(|at_ms| (at_ms, job)));
-        self.due.extend((state == State::Due).then_some(rank));
+        if state == State::Due {
+            self.due.insert(rank, &entry.namespace);
+        }
     }
 }
 

@@ -4,6 +4,8 @@ use omega_cell::{Cell, Job, JobId};
 use omega_proto::v1::SchedulerSession;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::interest::Interest;
+
 /// Divides jobs by rendezvous hash, so only the jobs of an instance that comes or goes move.
 #[derive(Default, PartialEq)]
 pub(super) struct Share {
@@ -21,11 +23,16 @@ impl Share {
         Some(Self { scheduler: session.scheduler.clone(), own, instances })
     }
 
-    /// The job, if it is this instance's and has demand.
-    pub(super) fn wanting<'a>(&self, cell: &'a Cell, id: JobId) -> Option<&'a Job> {
+    /// The job, if it is this instance's and of interest.
+    pub(super) fn wanting<'a>(
+        &self,
+        cell: &'a Cell,
+        id: JobId,
+        interest: Interest,
+    ) -> Option<&'a Job> {
         let weight = |name: &&String| xxh3_64_with_seed(name.as_bytes(), id.0);
         cell.job(id).filter(|job| {
-            job.counts().demand > 0
+            interest.covers(job)
                 && job.spec().scheduler() == self.scheduler
                 && self.instances.iter().max_by_key(weight) == Some(&self.own)
         })

@@ -37,6 +37,7 @@ type Filter<'a> = Box<dyn Fn(&Node) -> bool + 'a>;
 pub struct Policy<'a> {
     pub(crate) search: Search,
     pub(crate) preempts: bool,
+    pub(crate) most_tasks: usize,
     filters: Vec<Filter<'a>>,
     scores: Vec<(f64, Box<dyn Score + 'a>)>,
 }
@@ -44,7 +45,13 @@ pub struct Policy<'a> {
 impl<'a> Policy<'a> {
     /// Takes any node that the search finds, and evicts nothing.
     pub fn new(search: Search) -> Self {
-        Self { search, preempts: false, filters: Vec::new(), scores: Vec::new() }
+        Self {
+            search,
+            preempts: false,
+            most_tasks: usize::MAX,
+            filters: Vec::new(),
+            scores: Vec::new(),
+        }
     }
 
     /// Follows the job's soft rules, and then takes the least loaded node.
@@ -117,6 +124,12 @@ impl<'a> Policy<'a> {
     #[must_use]
     pub fn preempting(self) -> Self {
         Self { preempts: true, ..self }
+    }
+
+    /// Places no more than a number of tasks in one call. It does not bind a gang or a system job.
+    #[must_use]
+    pub fn at_most(self, tasks: usize) -> Self {
+        Self { most_tasks: tasks, ..self }
     }
 
     pub(crate) fn allows(&self, node: &Node) -> bool {

@@ -90,7 +90,10 @@ impl Index {
                 }
             }
         }
-        let Some(node) = cell.node(id).filter(|node| node.is_ready()) else { return };
+        let Some(node) = cell.node(id).filter(|node| node.is_ready() && node.cordon().is_none())
+        else {
+            return;
+        };
         let (kind, tiers) = (Arc::new(Kind::of(node)), (self.measure)(cell, node));
         for &(tier, room) in &tiers {
             self.shelves.entry((tier, kind.clone())).or_default().0.insert(entry(room));

@@ -21,17 +21,24 @@ pub(crate) struct Room {
     /// A node is in one tier for each priority that runs on it, with the room that it would have
     /// without the attempts of that priority and below.
     evictable: Index,
+    /// The room that a node would have if it ran nothing.
+    whole: Index,
 }
 
 impl Room {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { free: Index::new(free_room, seed), evictable: Index::new(evictable_room, seed) }
+        Self {
+            free: Index::new(free_room, seed),
+            evictable: Index::new(evictable_room, seed),
+            whole: Index::new(whole_room, seed),
+        }
     }
 
     pub(crate) fn mark_changed(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
         for node in nodes {
             self.free.mark_changed(node);
             self.evictable.mark_changed(node);
+            self.whole.mark_changed(node);
         }
     }
 
@@ -63,6 +70,18 @@ impl Room {
     ) -> impl Iterator<Item = NodeId> {
         let shelves = self.evictable.shelves(cell, spec);
         let shelves = shelves.filter(|&(tier, _)| may_evict(spec.priority(), tier));
+        let nodes = shelves.flat_map(|(_, shelf)| shelf.roomiest(Amounts::of(spec.needs())));
+        narrow(cell, spec, nodes, first)
+    }
+
+    /// The nodes that may hold a task once they are empty, largest first.
+    pub(crate) fn large_enough<'a>(
+        &'a mut self,
+        cell: &'a Cell,
+        spec: &'a Spec,
+        first: NodeId,
+    ) -> impl Iterator<Item = NodeId> {
+        let shelves = self.whole.shelves(cell, spec);
         let nodes = shelves.flat_map(|(_, shelf)| shelf.roomiest(Amounts::of(spec.needs())));
         narrow(cell, spec, nodes, first)
     }
@@ -100,6 +119,10 @@ impl Room {
 fn free_room(_: &Cell, node: &Node) -> Tiers {
     let takes_tasks = node.used().tasks() < node.spec().max_tasks;
     Vec::from_iter(takes_tasks.then(|| (0, Amounts::free_on(node))))
+}
+
+fn whole_room(_: &Cell, node: &Node) -> Tiers {
+    vec![(0, Amounts::of(node.capacity()))]
 }
 
 fn evictable_room(cell: &Cell, node: &Node) -> Tiers {

@@ -112,7 +112,8 @@ fn mapreduce_runs_each_stage_within_its_workers() {
     let mut cell = cell();
     cell.add_nodes(2, NODE, "");
     cell.apply(
-        "{job: words, type: mapreduce, input: in, map: cat, reduce: cat, output: out, workers: 2}",
+        "{job: words, type: mapreduce, input: in, map: cat, reduce: cat, output: out, workers: 2, \
+          parameters: {widen: none}}",
     );
     cell.settle();
     cell.finish_with("words", 1, 0, "5");

@@ -1,11 +1,15 @@
 //! Stories about the SDK and the built-in schedulers, told through the public test kit.
 
 mod batch;
+mod fair_share;
 mod large;
+mod mapreduce;
+mod packing;
 mod parking;
 mod planner;
 mod preemption;
 mod races;
+mod reservations;
 mod service;
 
 use std::{

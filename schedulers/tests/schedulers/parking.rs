@@ -95,6 +95,30 @@ fn a_port_that_is_freed_on_one_node_helps_another_at_its_address() {
 }
 
 #[test]
+fn a_node_that_is_back_in_service_wakes_a_job() {
+    let mut cell = cell();
+    cell.add_nodes(100, NODE, "");
+    (1..=100).for_each(|n| cell.set_cordoned(&format!("n{n}"), true));
+    cell.submit("plain", "");
+    cell.settle();
+    cell.set_cordoned("n7", false);
+    cell.settle();
+    assert_eq!(cell.nodes_of("plain"), ["n7"]);
+}
+
+#[test]
+fn a_held_job_is_left_alone_until_it_is_released() {
+    let (mut cell, witness) = witnessed();
+    cell.submit("plain", "");
+    cell.set_held("plain", true);
+    cell.settle();
+    assert!(witness.saw().is_empty());
+    cell.set_held("plain", false);
+    cell.settle();
+    assert_eq!(cell.nodes_of("plain"), ["n1"]);
+}
+
+#[test]
 fn a_changed_spec_gets_a_new_look() {
     let mut cell = cell();
     cell.add_nodes(1, NODE, "");
