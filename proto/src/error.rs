@@ -49,9 +49,7 @@ mod status {
             Invalid | TooLarge | RequestIdReused => Code::InvalidArgument,
             NotFound => Code::NotFound,
             NameTaken => Code::AlreadyExists,
-            WrongState | SessionEnded | OldSequence | Paused => {
-                Code::FailedPrecondition
-            }
+            WrongState | SessionEnded | OldSequence | Paused => Code::FailedPrecondition,
             RevisionChanged => Code::Aborted,
             PriorityTooHigh | Forbidden => Code::PermissionDenied,
             Unauthenticated => Code::Unauthenticated,

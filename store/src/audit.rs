@@ -8,7 +8,7 @@ use omega_proto::{
     v1::MemberRole,
 };
 
-use crate::{Error, member::Member};
+use crate::{Error, core::may_stop, member::Member};
 
 const EVERY: Duration = Duration::from_secs(2);
 
@@ -31,8 +31,7 @@ pub(crate) async fn run(member: Arc<Member>) -> Error {
 
         note_silence(&member, &cell, &answers);
 
-        // It stays until another member knows, because until then that one may need its vote.
-        if answers.values().any(|answer| answer.removed) {
+        if may_stop(&cell, id, |other| answers.get(&other).is_some_and(|answer| answer.removed)) {
             return Error::Stopped(
                 "it has been removed from the cell, and its folder can be deleted".into(),
             );

@@ -186,7 +186,8 @@ impl Edit<'_> {
         if attempt.started_at_ms().is_some_and(|at| self.now_ms.saturating_sub(at) >= STEADY_MS) {
             setback.recent_failures = 0;
         }
-        if setback.is_failure() {
+        // Two attempts that race spend one retry between them.
+        if setback.is_failure() && self.cell.live_attempts(task).next().is_none() {
             setback.failures = setback.failures.saturating_add(1);
             setback.recent_failures = setback.recent_failures.saturating_add(1);
         }

@@ -60,7 +60,7 @@ impl Values {
         };
         let bits = text.split(',').try_fold(0, |bits, text| Some(bits | item(text)?));
         bits.map(Self).ok_or_else(|| {
-            invalid("cron", format!("{text:?} is not a {what}: use *, numbers from {low} to {high}, a-b, a,b or */step"))
+            invalid("cron", format!("{text:?} is not a valid {what}: use *, numbers from {low} to {high}, a-b, a,b or */step"))
         })
     }
 

@@ -39,6 +39,7 @@ fn the_task_goes_on_while_either_runs() {
         world.exit_with(attempts[first], 1, "");
         world.pass(60_000);
         assert_eq!(world.live(job), format!("0#{}", 2 - first));
+        assert_eq!(world.cell.setback(attempts[0].task).unwrap().failures, 0);
         world.exit_with(attempts[1 - first], 0, "");
         assert_eq!(world.job(job).open_stage().unwrap().0, 2);
     }

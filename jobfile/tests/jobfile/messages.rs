@@ -195,7 +195,7 @@ fn schedules_and_limits() {
         > overlap: skip
         jobs.yaml:3:1: overlap: this key is only for a job with a schedule; remove it, or add `schedule: '0 3 * * *'`
         > schedule: 0 25 * * *
-        jobs.yaml:3:1: schedule: "25" is not a hour: use *, numbers from 0 to 23, a-b, a,b or */step
+        jobs.yaml:3:1: schedule: "25" is not a valid hour: use *, numbers from 0 to 23, a-b, a,b or */step
         > schedule: */5 * * * *
         jobs.yaml:3:11: not valid YAML or JSON: while parsing node, found unknown anchor; put a value that starts with `*` or `&` in quotes, or define the anchor earlier in this document
         > schedule: @daily

@@ -410,7 +410,13 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
 
     fn note_standing(&mut self, effect: &mut impl FnMut(Effect<W, R>)) {
         let raft = &self.raw.raft;
-        let leader = Some(raft.leader_id).filter(|&id| id != raft::INVALID_ID);
+        // A member with no vote never campaigns, and so Raft never has it forget a silent leader.
+        let is_heard = |id| {
+            self.last_heard
+                .get(&id)
+                .is_some_and(|&at| self.ticks - at <= self.timing.election.end as u64)
+        };
+        let leader = Some(raft.leader_id).filter(|&id| self.leads() || is_heard(id));
         let standing = Standing { term: raft.term, leader, in_touch: self.in_touch() };
         if (standing.term, standing.leader) != (self.standing.term, self.standing.leader) {
             for (_, ticket) in self.proposed.drain(..) {

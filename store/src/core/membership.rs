@@ -49,3 +49,25 @@ pub(crate) fn can_spare(cell: &Cell, member: &Member, in_touch: &BTreeSet<u64>) 
     member.role() != MemberRole::Voter
         || 2 * others().filter(|other| in_touch.contains(&other.id)).count() > others().count()
 }
+
+/// Whether a member that has been removed may stop. Until a majority of the others `knows` of the
+/// removal, they may still need its vote to elect a leader.
+pub fn may_stop(cell: &Cell, member: u64, knows: impl Fn(u64) -> bool) -> bool {
+    let others =
+        || cell.members().filter(|other| other.id != member && other.role() == MemberRole::Voter);
+    2 * others().filter(|other| knows(other.id)).count() > others().count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removed_member_stays_until_a_majority_of_the_others_knows() {
+        let addresses: Vec<_> = (1..=4).map(|id| format!("member:{id}")).collect();
+        let cell = omega_cell::genesis("cell", "first", &addresses, 0).unwrap();
+        for (knowing, stops) in [(&[1, 4, 5][..], false), (&[1, 2], true)] {
+            assert_eq!(may_stop(&cell, 4, |other| knowing.contains(&other)), stops);
+        }
+    }
+}

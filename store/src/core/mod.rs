@@ -15,6 +15,7 @@ pub use consensus::{Consensus, Effect, Input, Standing, Timing};
 pub use history::{History, Step};
 pub use log::{Batch, Disk, Log, Point};
 pub use machine::{Budgets, Machine, Progress, State, View};
+pub use membership::may_stop;
 pub use watcher::Watcher;
 
 /// Why a member cannot go on.

@@ -29,7 +29,11 @@ pub(super) fn list(
     let candidates = jobs.flat_map(|job| {
         let (stage, index) =
             if full_name(job) == from_job { (from_stage, from_index) } else { (0, 0) };
-        tasks_from(cell, job, stage, index).map(move |task| (job, task))
+        let tasks: Box<dyn Iterator<Item = TaskId>> = match request.state() {
+            State::Running => Box::new(live_tasks_from(cell, job.id().task(stage, index))),
+            _ => Box::new(tasks_from(cell, job, stage, index)),
+        };
+        tasks.map(move |task| (job, task))
     });
     let wanted = |job, task| {
         request.state() == State::Unspecified || request.state() == state(cell, job, task)
@@ -73,6 +77,14 @@ fn tasks_from<'a>(
                 .map(move |index| job.id().task(at, index))
         })
         .filter(exists)
+}
+
+/// An array can have millions of tasks, and few that run.
+fn live_tasks_from(cell: &Cell, first: TaskId) -> impl Iterator<Item = TaskId> {
+    let stands_for_task = |attempt: &&Attempt| {
+        attempt.is_live() && cell.current_attempt(attempt.id().task) == Some(attempt)
+    };
+    cell.attempts_from(first).filter(stands_for_task).map(|attempt| attempt.id().task)
 }
 
 fn state(cell: &Cell, job: &Job, task: TaskId) -> State {

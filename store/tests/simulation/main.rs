@@ -19,7 +19,7 @@ mod users;
 mod watch;
 mod world;
 
-use std::{ops::Range, panic::catch_unwind};
+use std::{ops::Range, panic::catch_unwind, sync::Mutex, thread};
 
 use bugs::Bug;
 use judge::Tally;
@@ -39,18 +39,26 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn the_store_keeps_its_promises_under_faults() {
-    let mut total = Tally::default();
-    let mut failures = Vec::new();
-    for seed in seeds() {
-        match run(seed, None) {
-            Ok(tally) => {
-                tally.into_iter().for_each(|(what, count)| *total.entry(what).or_default() += count)
-            }
-            Err(failure) => failures.push(format!("seed {seed}: {failure}")),
+    // Each run has one thread, and the runs share the cores.
+    let (queue, results) = (Mutex::new(seeds()), Mutex::new((Tally::default(), Vec::new())));
+    let work = || {
+        for seed in std::iter::from_fn(|| queue.lock().unwrap().next()) {
+            let outcome = run(seed, None).inspect_err(|failure| println!("seed {seed}: {failure}"));
+            let (total, failed) = &mut *results.lock().unwrap();
+            failed.extend(outcome.is_err().then_some(seed));
+            outcome
+                .into_iter()
+                .flatten()
+                .for_each(|(what, count)| *total.entry(what).or_default() += count);
         }
-    }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from))
+            .for_each(|_| _ = scope.spawn(work))
+    });
+    let (total, failed) = results.into_inner().unwrap();
     println!("{total:#?}");
-    assert!(failures.is_empty(), "{} seeds failed:\n{}", failures.len(), failures.join("\n"));
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 
     // Passing means little unless the runs came upon the hard cases.
     for what in judge::HARD_CASES.iter().filter(|_| seeds().count() >= 100) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use omega_cell::Job;
 use omega_proto::v1::MemberRole;
-use omega_store::core::{Halt, Point, State};
+use omega_store::core::{Halt, Point, State, may_stop};
 
 use crate::{
     agent::Agent,
@@ -168,7 +168,7 @@ impl World {
         self.crash(member);
     }
 
-    /// Starts the members that were added. A removed one stops once another knows of it.
+    /// Starts the members that were added. A removed one stops by the rule of the real ones.
     fn tend_members(&mut self) {
         let added: Vec<_> = self
             .judge
@@ -179,14 +179,14 @@ impl World {
             .filter(|id| !self.disks.contains_key(id))
             .collect();
         added.into_iter().for_each(|member| self.set_up(member, &State::default()));
-        let cells: Vec<_> =
+        let cells: BTreeMap<_, _> =
             self.hosts.iter().map(|(&id, host)| (id, host.view().state.cell.clone())).collect();
-        let removed = |id| {
-            cells.iter().any(|(other, cell)| {
-                *other != id && id <= cell.info().last_member_id && cell.member(id).is_none()
-            })
+        let knows = |other, id| {
+            cells
+                .get(&other)
+                .is_some_and(|cell| id <= cell.info().last_member_id && cell.member(id).is_none())
         };
-        self.hosts.retain(|&id, _| !removed(id));
+        self.hosts.retain(|&id, _| !may_stop(&cells[&id], id, |other| knows(other, id)));
     }
 
     /// Something that must still happen.

@@ -36,7 +36,12 @@ pub(crate) fn jobs(specs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
 }
 
 pub(crate) fn quota(namespace: &str) -> ApplyRequest {
-    let spec = QuotaSpec { namespace: namespace.into(), max_priority: Some(299), limits: vec![] };
+    let spec = QuotaSpec {
+        weight: 0,
+        namespace: namespace.into(),
+        max_priority: Some(299),
+        limits: vec![],
+    };
     let document = Document { kind: Some(Kind::Quota(spec)), if_revision: None };
     ApplyRequest { documents: vec![document], ..Default::default() }
 }
