@@ -13,6 +13,9 @@ pub(crate) struct Indexes {
     /// By label and value.
     pub(crate) labelled: OrdSet<(Arc<str>, Arc<str>, NodeId)>,
     pub(crate) at_address: OrdSet<(Arc<str>, NodeId)>,
+    pub(crate) ready_nodes: OrdSet<NodeId>,
+    /// The ready nodes that the cell itself has taken out of service.
+    pub(crate) blamed_nodes: OrdSet<NodeId>,
     /// The attempts that have not ended.
     pub(crate) on_node: OrdSet<(NodeId, AttemptId)>,
     /// The attempts that succeeded, by when.
@@ -50,6 +53,12 @@ impl Indexes {
             self.node_names.insert(node.name().into(), id);
         } else if self.node_names.get(node.name()) == Some(&id) {
             self.node_names.remove(node.name());
+        }
+        if node.is_ready() {
+            mark(&mut self.ready_nodes, id, sign);
+            if node.cordon().is_some_and(|cordon| cordon.automatic) {
+                mark(&mut self.blamed_nodes, id, sign);
+            }
         }
         for (label, value) in node.labels() {
             mark(&mut self.labelled, (label.as_str().into(), value.as_str().into(), id), sign);

@@ -93,3 +93,6 @@ pub const MAX_RESERVATION_MS: u64 = 3600 * 1000;
 
 /// An attempt that fails within this time of its start may have failed by its node's fault.
 pub const QUICK_FAILURE_MS: u64 = 2000;
+
+/// This many such failures in a row cast doubt on a node. Fewer can be chance.
+pub const FAILURE_STREAK: u32 = 5;

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use omega_proto::v1;
 
 use crate::{
-    Attempt, NodeId, Resources, Revision,
+    Attempt, JobId, NodeId, Resources, Revision,
+    limits::FAILURE_STREAK,
     resources::{Sign, WHOLE_GPU},
 };
 
@@ -84,6 +85,11 @@ impl Node {
     /// The attempts that have failed at once on it since one last did well, if any have.
     pub fn failures(&self) -> Option<&v1::NodeFailures> {
         self.failures.as_ref()
+    }
+
+    /// Whether a job's tasks keep failing at once on it, so that they had better go elsewhere.
+    pub fn keeps_failing(&self, job: JobId) -> bool {
+        self.failures.is_some_and(|streak| streak.job_id == job.0 && streak.count >= FAILURE_STREAK)
     }
 
     /// The revision at which its agent last registered.

@@ -150,6 +150,16 @@ impl Cell {
         })
     }
 
+    /// The ready nodes that the cell has taken out of service because tasks kept failing on them.
+    pub fn blamed_nodes(&self) -> impl Iterator<Item = &Node> {
+        self.index.blamed_nodes.iter().filter_map(|&id| self.node(id))
+    }
+
+    /// Whether one more may be. A job can make any node look broken, so half of them always stay.
+    pub fn can_blame_another_node(&self) -> bool {
+        2 * (self.index.blamed_nodes.len() + 1) <= self.index.ready_nodes.len()
+    }
+
     /// A node's attempts that have not ended: the live ones and those that are stopping.
     pub fn attempts_on(&self, node: NodeId) -> impl Iterator<Item = &Attempt> {
         let ids = self.index.on_node.range((node, AttemptId::default())..);

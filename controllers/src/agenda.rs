@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use omega_cell::{Cell, Job, JobId, Node, TaskId, limits::MAX_BATCH};
 use omega_proto::internal::Operation;
 
-use crate::{Retention, cleanup, decision::Decision, job, task};
+use crate::{Retention, blame, cleanup, decision::Decision, job, task};
 
 /// In this order, a task that fails for good is seen to before its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,6 +48,7 @@ impl Controllers {
 
         let mut decision = Decision::default();
         cleanup::decide(cell, &self.retention, now_ms, &mut decision);
+        blame::lift_cordons(cell, now_ms, &mut decision);
         self.cleanup_at_ms = decision.wake_at_ms;
         let mut operations = decision.operations;
         let room = operations.len() + MAX_BATCH;

@@ -177,7 +177,7 @@ impl Edit<'_> {
             return;
         }
         let suspect_node = self.may_be_nodes_fault(attempt, cause).then_some(attempt.node);
-        suspect_node.into_iter().for_each(|node| self.count_failure(node));
+        suspect_node.into_iter().for_each(|node| self.count_failure(node, task.job));
         let earlier = self.cell.setback(task).copied().unwrap_or_default();
         // A backup can end before the attempt that it races.
         let last = attempt.id.max(earlier.last);

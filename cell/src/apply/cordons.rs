@@ -3,7 +3,14 @@
 use omega_proto::v1::{self, Cordon, EndCause, Error, Reason};
 
 use super::Edit;
-use crate::{Attempt, AttemptId, NodeId, Setback, limits::QUICK_FAILURE_MS, records::Key};
+use crate::{
+    Attempt, AttemptId, JobId, NodeId, Setback,
+    limits::{FAILURE_STREAK, QUICK_FAILURE_MS},
+    records::Key,
+};
+
+/// One job's failures belong to one streak if they are no further apart than this.
+const STREAK_GAP_MS: u64 = 30_000;
 
 impl Edit<'_> {
     /// Whether an attempt that did not succeed ended in a way that a broken node would cause.
@@ -18,11 +25,22 @@ impl Edit<'_> {
             || (failed_at_once && first_node && attempt.spec.is_finite() && !attempt.spec.is_gang())
     }
 
-    pub(super) fn count_failure(&mut self, id: NodeId) {
+    pub(super) fn count_failure(&mut self, id: NodeId, job: JobId) {
         let Some(node) = self.cell.node(id) else { return };
-        let first = v1::NodeFailures { node_id: id.0, count: 0, since_ms: self.now_ms };
-        let earlier = node.failures().copied().unwrap_or(first);
-        self.put_failures(v1::NodeFailures { count: earlier.count.saturating_add(1), ..earlier });
+        // What a mistyped job left behind must not count against the node when the next one comes.
+        let goes_on = |earlier: &&v1::NodeFailures| {
+            let gap_ms = if earlier.job_id == job.0 { STREAK_GAP_MS } else { QUICK_FAILURE_MS };
+            node.cordon().is_some() || self.now_ms.saturating_sub(earlier.last_ms) <= gap_ms
+        };
+        let (count, since_ms) =
+            node.failures().filter(goes_on).map_or((0, self.now_ms), |it| (it.count, it.since_ms));
+        self.put_failures(v1::NodeFailures {
+            node_id: id.0,
+            count: count.saturating_add(1),
+            since_ms,
+            last_ms: self.now_ms,
+            job_id: job.0,
+        });
     }
 
     /// An attempt has done well on the node, or it is given a fresh start.
@@ -48,7 +66,11 @@ impl Edit<'_> {
     }
 
     pub(super) fn cordon_failing(&mut self, id: NodeId) -> Option<()> {
-        let failures = self.cell.node(id).filter(|node| node.cordon().is_none())?.failures()?;
+        let failures = self
+            .cell
+            .node(id)
+            .filter(|node| node.cordon().is_none() && self.cell.can_blame_another_node())?
+            .failures()?;
         let reason = format!("{} tasks in a row failed at once on it", failures.count);
         self.set_cordon(id, Some(Cordon { reason, automatic: true }));
         Some(())
@@ -75,7 +97,9 @@ impl Edit<'_> {
     /// Gives a task its retry back, because its latest failure was its node's.
     pub(super) fn blame_node(&mut self, last: AttemptId) -> Option<()> {
         let setback = *self.cell.setback(last.task).filter(|setback| setback.is_failure())?;
-        self.cell.node(setback.suspect_node?)?.cordon()?;
+        let node = self.cell.node(setback.suspect_node?)?;
+        node.failures()
+            .filter(|streak| node.cordon().is_some() || streak.count >= FAILURE_STREAK)?;
         self.put_setback(Setback {
             cause: EndCause::NodeFault,
             failures: setback.failures.saturating_sub(1),

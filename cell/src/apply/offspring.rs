@@ -83,8 +83,11 @@ impl Edit<'_> {
         let tasks = job.spec.declared().tasks;
         if last.state() == State::Succeeded {
             return refuse("no task of its last run failed");
-        } else if tasks != last.spec.declared().tasks {
-            return refuse("its last run had another number of tasks");
+        } else if spec::changes(last.spec.declared(), job.spec.declared())
+            .iter()
+            .any(|(field, _)| ["type", "tasks", "after", "schedule"].contains(field))
+        {
+            return refuse("its last run had another type, number of tasks, `after` or schedule");
         }
         // A gang runs as one, a MapReduce job's shuffle data is gone, and a service finishes nothing.
         let kept = |(set, range): (Set, _)| {

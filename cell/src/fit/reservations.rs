@@ -54,7 +54,7 @@ impl Fit {
                     && !gone_by_then
             })
             .collect();
-        let Some(&(first, reservation, _)) =
+        let Some(&(_, reservation, _)) =
             binding.iter().min_by_key(|(_, reservation, _)| reservation.start_ms)
         else {
             return Ok(());
@@ -77,11 +77,7 @@ impl Fit {
                 (devices.len() + self.spec.needs().gpu_shape().0) as u64 * WHOLE_GPU;
         }
         binding.iter().for_each(|&(holder, _, tasks)| load.add(holder.spec.needs(), tasks));
-        if load.fits(node) {
-            Ok(())
-        } else {
-            Err(Misfit::new(Rule::Reserved, first.name().to_owned()))
-        }
+        if load.fits(node) { Ok(()) } else { Err(Misfit::new(Rule::Reserved, "")) }
     }
 
     /// Whether room for this many of a job's tasks can be promised on a node, beside the other
@@ -100,7 +96,7 @@ impl Fit {
         {
             load.add(holder.spec.needs(), tasks);
             if !load.fits(node) {
-                return Err(Misfit::new(Rule::Reserved, holder.name().to_owned()));
+                return Err(Misfit::new(Rule::Reserved, ""));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! A job's stages, and what the tasks of each run. Agents see only the result: ordinary tasks.
 
-use omega_proto::v1::{JobSpec, MapReduceSpec, TaskTemplate};
+use omega_proto::v1::{JobSpec, MapReduceSpec, Placement, TaskTemplate};
 
 use super::Spec;
 
@@ -51,7 +51,13 @@ impl Spec {
             scheduler: self.scheduler().into(),
             priority: self.declared.priority,
             task: Some(task),
-            placement: self.declared.placement.clone(),
+            // The same kind of node, whatever else runs there by now.
+            placement: Some(Placement {
+                near: Vec::new(),
+                avoid: Vec::new(),
+                spread: Vec::new(),
+                ..self.placement().clone()
+            }),
             retries: 2,
             ..Default::default()
         })

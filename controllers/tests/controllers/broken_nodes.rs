@@ -71,3 +71,67 @@ fn the_only_node_is_never_blamed() {
     assert_eq!(run(&mut world, job, |attempt| attempt.id().task.index > 0), 20);
     assert_eq!(cordoned(&world), []);
 }
+
+/// Two nodes, the first of which has room for a whole array.
+fn with_a_large_node() -> World {
+    let mut world = World::with_nodes(0);
+    let mut large = node(1);
+    large.capacity = Some(Resources {
+        cpu_millis: Some(10_000),
+        memory_bytes: Some(1 << 40),
+        ..Default::default()
+    });
+    world.register(large);
+    world.register(node(2));
+    world
+}
+
+#[test]
+fn a_node_that_was_given_every_task_is_found_out_by_trying_one_elsewhere() {
+    let mut world = with_a_large_node();
+    let job = world.apply(batch("array", 12));
+    run(&mut world, job, |attempt| attempt.node() == NodeId(1));
+    assert_eq!((world.fate(job).0, cordoned(&world)), (State::Succeeded, vec![1]));
+    world.pass(3_600_000);
+    assert_eq!(cordoned(&world), [], "it gets another chance");
+}
+
+#[test]
+fn if_that_one_fails_too_no_other_runs_again() {
+    let mut world = with_a_large_node();
+    let job = world.apply(batch("array", 12));
+    assert_eq!(run(&mut world, job, |_| true), 13);
+    assert_eq!((world.fate(job).1, cordoned(&world)), ("12 of 12 tasks failed", vec![]));
+}
+
+#[test]
+fn a_job_that_starts_to_fail_everywhere_cannot_stop_the_cell() {
+    let mut world = World::with_nodes(3);
+    let job = world.apply(batch("array", 80));
+    run(&mut world, job, |attempt| attempt.id().task.index >= 12);
+    assert_eq!((world.fate(job).1, cordoned(&world)), ("68 of 80 tasks failed", vec![]));
+}
+
+#[test]
+fn an_earlier_jobs_failures_do_not_count_against_a_node() {
+    let mut world = World::with_nodes(2);
+    let mistyped = world.apply(batch("mistyped", 20));
+    run(&mut world, mistyped, |_| true);
+    world.pass(10_000);
+    let job = world.apply(batch("array", 8));
+    run(&mut world, job, |attempt| attempt.id().task.index < 4);
+    assert_eq!(world.cell.attempts_of(job).count(), 8);
+}
+
+#[test]
+fn in_a_job_that_mostly_fails_a_streak_is_chance() {
+    let mut world = World::with_nodes(3);
+    let job = world.apply(batch("array", 120));
+    // From task 100 on, the first node happens to get only tasks that fail.
+    let is_bad = |it: &Attempt| match it.id().task.index {
+        100.. => it.node() == NodeId(1),
+        index => index % 5 > 0,
+    };
+    assert_eq!(run(&mut world, job, is_bad), 120);
+    assert!(world.cell.events().all(|event| event.action != "cordoned"));
+}

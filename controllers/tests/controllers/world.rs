@@ -123,7 +123,9 @@ impl World {
                 let (stage, index) = (task.stage, task.index);
                 let claim =
                     |node_id| Claim { stage, index, spec_version, node_id, ..Default::default() };
-                let mut claims = cell.nodes().map(|node| claim(node.id().0));
+                let mut nodes = Vec::from_iter(cell.nodes());
+                nodes.sort_by_key(|node| node.keeps_failing(job.id()));
+                let mut claims = nodes.into_iter().map(|node| claim(node.id().0));
                 claims.find(|claim| trial.claim(job.id(), claim).is_ok())
             };
             let claims = Vec::from_iter(cell.demand(job).filter_map(first_fit));

@@ -45,15 +45,32 @@ impl Draft {
         })
     }
 
-    /// `earlier` is the ranking for the job's last task.
+    /// `earlier` is the ranking for the job's last task. A node on which the job keeps failing always
+    /// has room, so it is the last resort.
     pub(super) fn rank(
         &mut self,
         job: &Job,
         policy: &Policy,
         earlier: &[(NodeId, f64)],
     ) -> Ranking {
+        let has_failed = self.trial.cell().setbacks_of(job.id()).next().is_some();
+        let sound = has_failed
+            .then(|| self.rank_among(job, policy, earlier, |node| !node.keeps_failing(job.id())));
+        sound
+            .filter(|ranking| !ranking.is_empty())
+            .unwrap_or_else(|| self.rank_among(job, policy, earlier, |_| true))
+    }
+
+    fn rank_among(
+        &mut self,
+        job: &Job,
+        policy: &Policy,
+        earlier: &[(NodeId, f64)],
+        wanted: impl Fn(&Node) -> bool,
+    ) -> Ranking {
         let Some((fit, cell)) = self.trial.fit(job.id()) else { return Vec::new() };
-        let fits = |node: &&Node| fit.check(cell, node).is_ok() && policy.allows(node);
+        let fits =
+            |node: &&Node| wanted(node) && fit.check(cell, node).is_ok() && policy.allows(node);
         let fitting = |id| cell.node(id).filter(fits);
         let mut sample = Vec::new();
 

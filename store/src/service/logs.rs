@@ -106,7 +106,7 @@ impl Reader {
             }
             (Some(index), _) if self.cell.outcome(self.job.task(stage, index)).is_some() => {
                 Err(format!(
-                    "the details of {name}/{index} have been cleaned up, so its node is no longer known"
+                    "{name}/{index} succeeded in an earlier run (read that as @ID/{index}), or its details have been cleaned up"
                 ))
             }
             _ => Ok(()),

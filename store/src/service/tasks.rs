@@ -141,9 +141,9 @@ pub(super) fn node_name(cell: &Cell, node: NodeId) -> String {
 
 pub(super) fn describe_ending(ending: &Ending) -> String {
     match (ending.cause(), ending.exit_code, ending.signal) {
+        _ if !ending.message.is_empty() => ending.message.clone(),
         (EndCause::Exited, Some(code), _) => format!("exit code {code}"),
         (EndCause::Exited, _, Some(signal)) => format!("killed by signal {signal}"),
-        _ if !ending.message.is_empty() => ending.message.clone(),
         (EndCause::Exited | EndCause::Unspecified, ..) => "ended".into(),
         (EndCause::StartFailed, ..) => "could not be started".into(),
         (EndCause::TimeLimit, ..) => "ran past its time limit".into(),

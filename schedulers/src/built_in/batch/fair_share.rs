@@ -115,6 +115,14 @@ impl FairShare {
                 .any(|(it, name)| (1..own).contains(&it) && wants_more(name))
     }
 
+    /// Whether another namespace that waits would have a larger share even if a task of a job started.
+    pub(super) fn is_behind(&self, cell: &Cell, job: &Job) -> bool {
+        let (priority, namespace) = (job.spec().priority(), job.namespace());
+        let step = self.dominant(job.spec().needs()) / weight(cell, namespace);
+        let own = self.share(cell, priority, namespace);
+        self.shares(cell, priority).any(|(other, _)| other > own + step)
+    }
+
     fn dominant(&self, resources: &Resources) -> Share {
         let shares = resources.iter().filter_map(|(resource, amount)| {
             (u128::from(amount) * u128::from(WHOLE)).checked_div(*self.capacity.get(resource)?)

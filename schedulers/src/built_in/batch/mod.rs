@@ -93,7 +93,7 @@ impl Batch {
         let placed = draft.place(job, policy.preempting());
         let has_more = draft.next_task(job.id()).is_some();
         if has_more && placed < tasks {
-            self.reservations.note_waiting(job, round, draft);
+            self.reservations.note_waiting(job, round, draft, &self.fair_share);
             // At once, or the next job takes the room that has gathered for this one.
             self.reservations.tend(round, draft, &self.fair_share, &self.shapes);
         }

@@ -66,15 +66,32 @@ impl Reservations {
     }
 
     /// Hears that a job has had its turn and has tasks left.
-    pub(super) fn note_waiting(&mut self, job: &Job, round: &Round, draft: &mut Draft) {
+    pub(super) fn note_waiting(
+        &mut self,
+        job: &Job,
+        round: &Round,
+        draft: &mut Draft,
+        shares: &FairShare,
+    ) {
         let parameter = job.spec().parameter("reserve_after");
         let Ok(wait) = parameter.map_or(Ok(RESERVE_AFTER), duration) else {
             let reason = "it gets no reservation: reserve_after must be a duration such as 10m";
             return draft.wait(job.id(), reason);
         };
+        let due_ms = job
+            .status()
+            .submitted_at_ms
+            .saturating_add(wait.as_millis().try_into().unwrap_or(u64::MAX));
         if is_plannable(job.spec()) && !self.watched.contains_key(&job.id()) {
-            let wait_ms = wait.as_millis().try_into().unwrap_or(u64::MAX);
-            self.watch(job, job.status().submitted_at_ms.saturating_add(wait_ms), round.now_ms());
+            self.watch(job, due_ms, round.now_ms());
+        }
+        // Otherwise a namespace with small tasks would keep more than its share for all that time.
+        let hurries = parameter.is_none()
+            && !job.spec().is_gang()
+            && self.alarms.contains(&(due_ms, job.id()));
+        if hurries && shares.is_behind(draft.cell(), job) {
+            self.forget(job);
+            self.watch(job, round.now_ms(), round.now_ms());
         }
         self.explain(job, draft);
     }
