@@ -9,10 +9,12 @@ mod topology;
 use std::sync::Arc;
 
 pub use misfit::Misfit;
-use omega_proto::v1::Misfit as Rule;
+use omega_proto::v1::{Misfit as Rule, Reservation};
 use topology::Topology;
 
-use crate::{Attempt, Cell, Job, Node, Resources, Spec, Usage, resources::Sign, spec};
+use crate::{
+    Attempt, Cell, Job, Node, Resources, Spec, Usage, resources::Sign, shared::Shared, spec,
+};
 
 /// The fit rule, prepared for one job in one snapshot.
 ///
@@ -23,6 +25,8 @@ pub struct Fit {
     topology: Topology,
     /// When the task would start, which decides whether it is gone before a reservation begins.
     now_ms: u64,
+    /// A gang's first claim ends its reservation, and its others must still count as the holder's.
+    gangs_reservation: Option<Shared<Reservation>>,
 }
 
 impl Fit {
@@ -32,7 +36,9 @@ impl Fit {
     }
 
     pub(crate) fn for_spec(cell: &Cell, spec: Arc<Spec>, now_ms: u64) -> Self {
-        Self { topology: Topology::new(cell, &spec), spec, now_ms }
+        let gangs_reservation =
+            cell.reservations.get(&spec.job()).filter(|_| spec.is_gang()).cloned();
+        Self { topology: Topology::new(cell, &spec), spec, now_ms, gangs_reservation }
     }
 
     pub(crate) fn spec(&self) -> &Arc<Spec> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use omega_proto::v1::Misfit as Rule;
+use omega_proto::v1::{Misfit as Rule, Reservation};
 
 use super::{Fit, Misfit, lacking};
 use crate::{
@@ -44,11 +44,15 @@ impl Fit {
             return Ok(());
         }
         let limit_ms = self.spec.declared().time_limit_ms;
+        // Of two holders on one node, the earlier goes first. Otherwise each would wait for room for both.
+        let turn = |reservation: &Reservation| (reservation.start_ms, reservation.job_id);
+        let own = cell.reservation(self.spec.job()).or(self.gangs_reservation.as_deref());
+        let own = own.filter(|own| own.rooms.iter().any(|room| room.node_id == node.id().0));
         let binding: Vec<_> = (cell.reserved_on(node.id()))
             .filter(|(holder, reservation, _)| {
                 let gone_by_then =
                     limit_ms > 0 && self.now_ms.saturating_add(limit_ms) <= reservation.start_ms;
-                holder.id() != self.spec.job()
+                own.is_none_or(|own| turn(reservation) < turn(own))
                     && reservation.expires_ms > self.now_ms
                     && priority <= holder.spec.priority()
                     && !gone_by_then

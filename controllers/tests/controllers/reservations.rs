@@ -92,3 +92,14 @@ fn a_reservation_ends_with_its_time_its_job_its_node_or_a_word() {
         assert_eq!((world.cell.reservation(gang), world.live(gang).as_str()), (None, ""));
     }
 }
+
+#[test]
+fn of_two_holders_on_one_node_the_earlier_does_not_wait_for_room_for_both() {
+    let mut world = World::with_nodes(1);
+    let running = world.apply(batch("running", 4));
+    let [first, second] =
+        ["first", "second"].map(|name| world.apply(JobSpec { gang: true, ..batch(name, 2) }));
+    assert_eq!([second, first].map(|gang| reserve(&mut world, gang, 2)), [[], []]);
+    (0..2).for_each(|index| world.exit(running, index, 0));
+    assert_eq!([first, second].map(|gang| world.live(gang)), ["0#1 1#1", ""]);
+}

@@ -265,9 +265,13 @@ impl Draft {
     pub(crate) fn finish(&mut self) -> Outcome {
         self.close_gang();
         // The store reserves after all claims, so it would bring back what a later claim has ended.
-        for transaction in &mut self.round.transactions {
-            let job = JobId(transaction.job_id);
-            transaction.reserve.take_if(|_| self.trial.cell().reservation(job).is_none());
+        // And it judges one job at a time, so room that was released and reserved again would not be
+        // free for the jobs in between.
+        let count = self.round.transactions.len();
+        for (at, transaction) in self.round.transactions.iter_mut().enumerate() {
+            let has_ended = self.trial.cell().reservation(JobId(transaction.job_id)).is_none();
+            let was_lent = transaction.release && at + 1 < count;
+            transaction.reserve.take_if(|_| has_ended || was_lent);
         }
         let cut_short = self.round.turns.values().filter_map(|turn| turn.cut_short_at);
         self.round.floor = cut_short.fold(self.round.floor, u32::max);

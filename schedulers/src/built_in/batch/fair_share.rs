@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use omega_cell::{Cell, Fit, Job, Node, Resources, priority::band};
+use omega_cell::{Cell, Fit, Job, JobId, Node, Resources, priority::band};
 
 use super::lines::Lines;
 use crate::{Draft, Round};
@@ -103,16 +103,16 @@ impl FairShare {
     /// has less and wants more.
     pub(super) fn is_ahead(&self, cell: &Cell, job: &Job) -> bool {
         let priority = job.spec().priority();
-        let own = self.share(cell, priority, job.namespace());
+        let own = self.share(cell, priority, job.namespace()) + self.promised(cell, job);
         let weights: u64 = self.waiting.namespaces(priority).map(|it| weight(cell, it)).sum();
         let wants_more = |namespace| {
             let jobs = self.waiting.jobs(priority, namespace).take(SPOKESMEN);
             jobs.filter_map(|id| cell.job(id)).any(|job| may_start(cell, job))
         };
         own >= WHOLE / weights.max(1)
-            && self
-                .shares(cell, priority)
-                .any(|(it, name)| (1..own).contains(&it) && wants_more(name))
+            && self.shares(cell, priority).any(|(it, name)| {
+                name != job.namespace() && (1..own).contains(&it) && wants_more(name)
+            })
     }
 
     /// Whether another namespace that waits would have a larger share even if a task of a job started.
@@ -121,6 +121,18 @@ impl FairShare {
         let step = self.dominant(job.spec().needs()) / weight(cell, namespace);
         let own = self.share(cell, priority, namespace);
         self.shares(cell, priority).any(|(other, _)| other > own + step)
+    }
+
+    /// The share that is reserved for the other jobs of a job's namespace, by any instance.
+    fn promised(&self, cell: &Cell, job: &Job) -> Share {
+        let shares = cell.reservations().filter_map(|reservation| {
+            let holder = cell
+                .job(JobId(reservation.job_id))
+                .filter(|it| it.id() != job.id() && it.namespace() == job.namespace())?;
+            let tasks: u64 = reservation.rooms.iter().map(|room| u64::from(room.tasks)).sum();
+            Some(self.dominant(holder.spec().needs()).saturating_mul(tasks).min(WHOLE))
+        });
+        shares.fold(0, Share::saturating_add).min(WHOLE) / weight(cell, job.namespace())
     }
 
     fn dominant(&self, resources: &Resources) -> Share {
