@@ -35,6 +35,7 @@ mod limits;
 mod planner;
 mod policy;
 mod room;
+#[cfg(feature = "live")]
 mod runner;
 mod scheduler;
 mod settings;
@@ -45,6 +46,7 @@ pub use draft::{ClaimError, Draft};
 pub use forecast::forecast;
 pub use planner::Planner;
 pub use policy::{Policy, Search, filter, score};
+#[cfg(feature = "live")]
 pub use runner::{Error, Options, main, run};
 pub use scheduler::{Round, Scheduler};
 pub use settings::Settings;

@@ -43,6 +43,7 @@ pub(crate) const FIRST_BACK_OFF_MS: u64 = 500;
 pub(crate) const LONGEST_BACK_OFF_MS: u64 = 60_000;
 
 /// Reasons for waiting in one heartbeat.
+#[cfg(feature = "live")]
 pub(crate) const REASONS: usize = 1000;
 
 /// The length of one such reason.

@@ -1,0 +1,6 @@
+//! Omega's own rules, controllers and schedulers, in virtual time.
+
+mod error;
+mod limits;
+
+pub use error::Error;

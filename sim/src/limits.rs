@@ -1,0 +1,1 @@
+//! The bounds on what the simulator reads and runs.
