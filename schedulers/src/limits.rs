@@ -30,6 +30,9 @@ pub(crate) const PATIENCE: usize = 64;
 /// Nodes that one score adds to a sample.
 pub(crate) const LEADS: usize = 4;
 
+/// The same for a score that asks for more.
+pub(crate) const MOST_LEADS: usize = 64;
+
 /// Nodes, or domains, that a score looks through for those.
 pub(crate) const LEAD_SEARCH: usize = 32;
 

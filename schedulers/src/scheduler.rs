@@ -73,7 +73,8 @@ impl<'a> Round<'a> {
     }
 
     /// This instance's next job that has demand and is worth a look: highest priority first, and
-    /// then in order of submission. It ends when the draft is full; the rest come in later rounds.
+    /// then in order of submission or as [set](Self::set_order). It ends when the draft is full;
+    /// the rest come in later rounds.
     pub fn next_job(&mut self, draft: &mut Draft) -> Option<Job> {
         self.hand_out(draft, 0, None)
     }
@@ -93,6 +94,12 @@ impl<'a> Round<'a> {
     pub fn next_priority(&self, draft: &mut Draft) -> Option<u32> {
         let lowest_priority = draft.lowest_priority_to_offer()?;
         self.queue.next_priority().filter(|&priority| priority >= lowest_priority)
+    }
+
+    /// Moves one of this instance's jobs in line. Within a priority, lower orders are handed out
+    /// first, and equal ones by submission. It is 0 until set, and again after a change of session.
+    pub fn set_order(&mut self, job: JobId, order: u64) {
+        self.queue.set_order(job, order);
     }
 
     /// Whether a job is this instance's, and one that rounds hand out.

@@ -77,7 +77,7 @@ impl Draft {
         let is_filling = policy.search == Search::Tight
             && earlier.first().is_some_and(|&(best, _)| fitting(best).is_some());
         if is_filling {
-            sample.extend(earlier.iter().filter_map(|&(id, _)| fitting(id)));
+            sample.extend(earlier.iter().filter_map(|&(id, _)| fitting(id)).take(SAMPLE));
         } else if cell.nodes().len() <= PROBES as usize {
             sample.extend(cell.nodes().filter(fits));
             sample.shuffle(&mut self.rng);
@@ -92,8 +92,8 @@ impl Draft {
                 let nodes = self.room.free(cell, job.spec(), policy.search, random);
                 gather(&mut sample, nodes.map(fitting));
             }
-            for leads in policy.leads(cell, random) {
-                sample.extend(leads.take(LEAD_SEARCH).filter(fits).take(LEADS));
+            for (leads, most) in policy.leads(cell, random) {
+                sample.extend(leads.take(LEAD_SEARCH / LEADS * most).filter(fits).take(most));
             }
         }
 

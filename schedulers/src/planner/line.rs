@@ -7,8 +7,8 @@ use std::{
 
 use omega_cell::JobId;
 
-/// By priority, and then in order of submission.
-pub(super) type Rank = (Reverse<u32>, JobId);
+/// By priority, then by the order that the scheduler has set, and then by submission.
+pub(super) type Rank = (Reverse<u32>, u64, JobId);
 
 #[derive(Default)]
 pub(super) struct Line {

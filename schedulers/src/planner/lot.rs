@@ -48,11 +48,14 @@ impl Class {
     }
 }
 
+/// A job, after the order that its scheduler has set.
+pub(super) type Place = (u64, JobId);
+
 /// The parked jobs of one class.
 pub(super) struct Lot {
-    pub(super) jobs: BTreeSet<JobId>,
+    pub(super) jobs: BTreeSet<Place>,
     /// The next job to be tested, while there is hope.
-    pub(super) cursor: Option<JobId>,
+    pub(super) cursor: Option<Place>,
     /// Nodes that have had new room since the class last failed on them.
     pub(super) hopes: BTreeSet<NodeId>,
     /// Whether its selector names a label that no node has. Then only a new node can help.

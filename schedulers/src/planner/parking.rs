@@ -10,7 +10,7 @@ use omega_cell::{Cell, Job, JobId};
 
 use super::{
     line::{Line, Rank},
-    lot::{Class, Lot, Prospect},
+    lot::{Class, Lot, Place, Prospect},
     news::{News, Topic},
 };
 use crate::room::{Amounts, Room};
@@ -18,7 +18,7 @@ use crate::room::{Amounts, Room};
 #[derive(Default)]
 pub(super) struct Parking {
     lots: BTreeMap<Arc<Class>, Lot>,
-    parked: BTreeMap<JobId, (Option<Arc<Class>>, Vec<Topic>)>,
+    parked: BTreeMap<JobId, (Option<Arc<Class>>, Vec<Topic>, Place)>,
     followers: BTreeSet<(Topic, JobId)>,
     /// The cursor of each lot that has hope. Only these jobs are tested, one after another, so
     /// room for one task costs the same however many jobs wait for it.
@@ -30,29 +30,30 @@ impl Parking {
         self.parked.is_empty()
     }
 
-    pub(super) fn park(&mut self, cell: &Cell, job: &Job) {
+    pub(super) fn park(&mut self, cell: &Cell, job: &Job, order: u64) {
+        let place = (order, job.id());
         let class = Class::of(cell, job).map(|class| {
             let shared = self.lots.get_key_value(&class).map(|(shared, _)| shared.clone());
             shared.unwrap_or_else(|| Arc::new(class))
         });
         if let Some(class) = class.clone() {
             let lot = self.lots.entry(class).or_insert_with(|| Lot::new(cell, job.clone()));
-            lot.jobs.insert(job.id());
+            lot.jobs.insert(place);
         }
         let topics = Topic::all_of(job.spec());
         self.followers.extend(topics.iter().map(|topic| (topic.clone(), job.id())));
-        self.parked.insert(job.id(), (class, topics));
+        self.parked.insert(job.id(), (class, topics, place));
     }
 
     pub(super) fn remove(&mut self, job: JobId) {
-        let Some((class, topics)) = self.parked.remove(&job) else { return };
+        let Some((class, topics, place)) = self.parked.remove(&job) else { return };
         topics.into_iter().for_each(|topic| _ = self.followers.remove(&(topic, job)));
         let Some((lot, class)) = class.and_then(|it| Some((self.lots.get_mut(&it)?, it))) else {
             return;
         };
-        lot.jobs.remove(&job);
-        if lot.cursor == Some(job) {
-            let next = lot.jobs.range(job..).next().copied();
+        lot.jobs.remove(&place);
+        if lot.cursor == Some(place) {
+            let next = lot.jobs.range(place..).next().copied();
             move_cursor(&mut self.cursors, &class, lot, next);
         }
         if lot.jobs.is_empty() {
@@ -107,18 +108,18 @@ impl Parking {
 
     /// Whether a job is parked, and no test is coming that could bring it back.
     pub(super) fn is_at_rest(&self, job: JobId) -> bool {
-        self.parked.get(&job).is_some_and(|(class, _)| {
+        self.parked.get(&job).is_some_and(|(class, ..)| {
             class.as_ref().and_then(|it| self.lots.get(it)).is_none_or(|lot| lot.cursor.is_none())
         })
     }
 
     /// Answers whether that job is worth a look. If not, another is first in line.
     pub(super) fn test(&mut self, id: JobId, room: &mut Room, cell: &Cell) -> bool {
-        let Some((Some(class), _)) = self.parked.get(&id) else { return true };
+        let Some((Some(class), _, place)) = self.parked.get(&id) else { return true };
         let (Some(lot), Some(job)) = (self.lots.get_mut(class), cell.job(id)) else { return true };
         let next = match lot.prospect(class, job, room, cell) {
             Prospect::Good => return true,
-            Prospect::NotForThisJob => lot.jobs.range(id..).nth(1).copied(),
+            Prospect::NotForThisJob => lot.jobs.range(place..).nth(1).copied(),
             Prospect::NotForThisClass => None,
         };
         move_cursor(&mut self.cursors, class, lot, next);
@@ -126,12 +127,12 @@ impl Parking {
     }
 }
 
-fn move_cursor(cursors: &mut Line, class: &Class, lot: &mut Lot, to: Option<JobId>) {
-    if let Some(old) = std::mem::replace(&mut lot.cursor, to) {
-        cursors.remove(&(class.priority, old));
+fn move_cursor(cursors: &mut Line, class: &Class, lot: &mut Lot, to: Option<Place>) {
+    if let Some((order, old)) = std::mem::replace(&mut lot.cursor, to) {
+        cursors.remove(&(class.priority, order, old));
     }
     match to {
-        Some(job) => cursors.insert((class.priority, job), &class.namespace),
+        Some((order, job)) => cursors.insert((class.priority, order, job), &class.namespace),
         None => lot.hopes.clear(),
     }
 }

@@ -34,10 +34,17 @@ pub(crate) struct Queue {
 struct Entry {
     state: State,
     priority: u32,
+    order: u64,
     namespace: String,
     timer_ms: Option<u64>,
     /// Invalid claims and panics in a row.
     faults: u32,
+}
+
+impl Entry {
+    fn rank(&self, job: JobId) -> Rank {
+        (Reverse(self.priority), self.order, job)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -86,7 +93,8 @@ impl Queue {
 
     pub(super) fn park(&mut self, cell: &Cell, job: &Job, retry_at_ms: Option<u64>) {
         self.enter(job.id(), State::Parked, retry_at_ms);
-        self.parking.park(cell, job);
+        let order = self.entries.get(&job.id()).map_or(0, |entry| entry.order);
+        self.parking.park(cell, job, order);
     }
 
     pub(super) fn back_off(&mut self, job: JobId, now_ms: u64, reason: String) {
@@ -132,7 +140,15 @@ impl Queue {
 
     /// The priority of the first job that may be worth a look.
     pub(crate) fn next_priority(&self) -> Option<u32> {
-        self.first(0, None).map(|(Reverse(priority), _)| priority)
+        self.first(0, None).map(|(Reverse(priority), ..)| priority)
+    }
+
+    /// A parked job that moves gets another look.
+    pub(crate) fn set_order(&mut self, job: JobId, order: u64) {
+        let Some(entry) = self.entries.get_mut(&job).filter(|it| it.order != order) else { return };
+        self.due.remove(&entry.rank(job));
+        entry.order = order;
+        self.wake(job);
     }
 
     /// Takes a parked job out of turn, unless it may have room and so has a place in line.
@@ -153,7 +169,7 @@ impl Queue {
     ) -> Option<Job> {
         let (room, cell) = draft.room();
         loop {
-            let rank @ (_, id) = self.first(lowest_priority, namespace)?;
+            let rank @ (.., id) = self.first(lowest_priority, namespace)?;
             match cell.job(id).filter(|job| self.interest.covers(job)) {
                 None => self.remove(id),
                 Some(job) if self.due.contains(&rank) || self.parking.test(id, room, cell) => {
@@ -168,7 +184,7 @@ impl Queue {
     fn first(&self, lowest_priority: u32, namespace: Option<&str>) -> Option<Rank> {
         let first =
             self.due.first(namespace).into_iter().chain(self.parking.first(namespace)).min();
-        first.filter(|&(Reverse(priority), _)| priority >= lowest_priority)
+        first.filter(|&(Reverse(priority), ..)| priority >= lowest_priority)
     }
 
     fn wake_followers(&mut self, topic: &Topic) {
@@ -184,7 +200,7 @@ impl Queue {
 
     fn reprioritise(&mut self, job: JobId, priority: u32) {
         let Some(entry) = self.entries.get_mut(&job) else { return };
-        self.due.remove(&(Reverse(entry.priority), job));
+        self.due.remove(&entry.rank(job));
         entry.priority = priority;
     }
 
@@ -196,7 +212,7 @@ impl Queue {
 
     fn enter(&mut self, job: JobId, state: State, timer_ms: Option<u64>) {
         let Some(entry) = self.entries.get_mut(&job) else { return };
-        let rank = (Reverse(entry.priority), job);
+        let rank = entry.rank(job);
         match std::mem::replace(&mut entry.state, state) {
             State::Due => self.due.remove(&rank),
             State::Parked => self.parking.remove(job),

@@ -6,6 +6,8 @@ pub mod score;
 use omega_cell::{Cell, Job, Node, NodeId};
 use score::{Leads, Score};
 
+use crate::limits::MOST_LEADS;
+
 /// Scores that differ by no more than this are about as good, so either node can be an alternate.
 pub(crate) const TOLERANCE: f64 = 1.0;
 
@@ -144,8 +146,10 @@ impl<'a> Policy<'a> {
         &'c self,
         cell: &'c Cell,
         random: NodeId,
-    ) -> impl Iterator<Item = Leads<'c>> {
-        self.scores.iter().map(move |(_, score)| score.leads(cell, random))
+    ) -> impl Iterator<Item = (Leads<'c>, usize)> {
+        self.scores
+            .iter()
+            .map(move |(_, score)| (score.leads(cell, random), score.most_leads().min(MOST_LEADS)))
     }
 
     pub(crate) fn placed(&mut self, node: &Node) {

@@ -6,7 +6,7 @@ use omega_cell::{Attempt, Cell, Job, Node, NodeId, Spec, spec::meets};
 use omega_proto::v1::{Affinity, Operator, Requirement};
 
 use crate::{
-    limits::{LEAD_SEARCH, TALLIED_ATTEMPTS},
+    limits::{LEAD_SEARCH, LEADS, TALLIED_ATTEMPTS},
     room::{labelled, selected},
 };
 
@@ -21,6 +21,11 @@ pub trait Score {
     /// Nodes that would score well and that a sample might miss. `random` is a random node id.
     fn leads<'a>(&'a self, _cell: &'a Cell, _random: NodeId) -> Leads<'a> {
         Box::new(std::iter::empty())
+    }
+
+    /// How many of its leads are scored. 4 by default, and at most 64.
+    fn most_leads(&self) -> usize {
+        LEADS
     }
 }
 

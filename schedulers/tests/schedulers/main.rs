@@ -4,6 +4,7 @@ mod batch;
 mod fair_share;
 mod large;
 mod mapreduce;
+mod order;
 mod packing;
 mod parking;
 mod planner;

@@ -63,3 +63,16 @@ fn a_share_joins_another_rather_than_break_a_whole_device() {
     cell.settle();
     assert_eq!(cell.nodes_of("second"), ["shared"]);
 }
+
+#[test]
+fn the_one_node_where_a_task_wastes_nothing_is_found_among_hundreds_that_are_tighter() {
+    let mut cell = cell();
+    cell.add_nodes(300, "cpu=8,memory=64Gi,gpu=1", "");
+    cell.add_node("shared", "cpu=64,memory=512Gi,gpu=8", "role=shared");
+    cell.submit("first", "selector: {role: shared}, resources: {gpu: 0.5}");
+    cell.submit("train", "tasks: 5, resources: {cpu: 4, gpu: 1}");
+    cell.settle();
+    cell.submit("second", "resources: {gpu: 0.5}");
+    cell.settle();
+    assert_eq!(cell.nodes_of("second"), ["shared"]);
+}

@@ -17,7 +17,7 @@ fn no_job_hogs_a_round_and_lower_priorities_wait_for_the_rest_of_it() {
     let mut cell = TestCell::new();
     cell.add_nodes(50, NODE, "");
     let batch = cell.start_built_in("batch");
-    cell.submit("huge", "tasks: 1200");
+    cell.submit("huge", "tasks: 1200, time_limit: 1m");
     cell.submit("small", "tasks: 2");
     cell.submit("spare", "tasks: 1000, priority: best-effort");
     assert_eq!(sizes(&cell.plan(batch)), [(1, 500), (2, 2)]);
@@ -124,7 +124,7 @@ fn room_that_a_refused_claim_never_took_goes_to_a_job_that_waited_for_it() {
     let mut cell = TestCell::new();
     cell.add_nodes(1, NODE, "");
     let (batch, service) = (cell.start_built_in("batch"), cell.start_built_in("service"));
-    cell.submit("large", "resources: {cpu: 4}");
+    cell.submit("large", "time_limit: 1m, resources: {cpu: 4}");
     cell.submit("small", "resources: {cpu: 1}");
     cell.submit("web", "type: service");
     cell.plan(batch);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use omega_cell::{Cell, Fit, Job, JobId, Node, Resources, priority::band};
 
-use super::lines::Lines;
+use super::{lines::Lines, order::FIRST};
 use crate::{Draft, Round};
 
 /// The whole cell, as a share at weight 1.
@@ -54,12 +54,12 @@ impl FairShare {
         for id in round.changed_jobs() {
             let is = new.job(id).filter(waits);
             if let Some(was) = old.job(id).filter(waits) {
-                self.waiting.remove(was);
+                self.waiting.remove(was, FIRST);
                 if is.is_none_or(|is| is.counts().demand < was.counts().demand) {
                     self.awaited_since_ms.remove(was.namespace());
                 }
             }
-            is.into_iter().for_each(|job| self.waiting.insert(job));
+            is.into_iter().for_each(|job| self.waiting.insert(job, FIRST));
         }
     }
 
@@ -135,7 +135,7 @@ impl FairShare {
         shares.fold(0, Share::saturating_add).min(WHOLE) / weight(cell, job.namespace())
     }
 
-    fn dominant(&self, resources: &Resources) -> Share {
+    pub(super) fn dominant(&self, resources: &Resources) -> Share {
         let shares = resources.iter().filter_map(|(resource, amount)| {
             (u128::from(amount) * u128::from(WHOLE)).checked_div(*self.capacity.get(resource)?)
         });

@@ -5,54 +5,47 @@
 
 use omega_cell::{Cell, Node, NodeId, Resources, Spec};
 
-use super::shapes::{Shape, Shapes};
+use super::{
+    shapes::{Mix, Shape},
+    vacancies::{Free, Vacancies},
+};
 use crate::score::{Leads, Score};
 
-/// What a GPU that cannot be fed counts for, beside one that is fragmented.
-const STRANDED: f64 = 0.5;
-
 /// Some tasks need less than the mean, so CPU and memory feed a little more than it suggests.
-const THRIFT: f64 = 1.15;
+const THRIFT: f64 = 1.1;
 
-/// The nodes after a random one that are offered to the sample, which has only the tightest.
-const STRANGERS: u32 = 32;
+/// The unlike nodes that are scored beside the tightest. Scoring all of them packs no better.
+const VARIETY: usize = 32;
 
 pub(super) struct Fragmentation<'a> {
-    shapes: &'a [(Shape, f64)],
+    mix: &'a Mix,
+    vacancies: &'a Vacancies,
     needs: &'a Resources,
 }
 
-/// What is free on a node.
-struct Free {
-    cpu_millis: u64,
-    memory_bytes: u64,
-    /// Thousandths of each device, fullest first.
-    devices: Vec<u32>,
-}
-
 impl<'a> Fragmentation<'a> {
-    pub(super) fn new(shapes: &'a Shapes, spec: &'a Spec) -> Self {
-        Self { shapes: shapes.common(), needs: spec.needs() }
+    pub(super) fn new(mix: &'a Mix, vacancies: &'a Vacancies, spec: &'a Spec) -> Self {
+        Self { mix, vacancies, needs: spec.needs() }
     }
 
     /// In thousandths of a GPU.
     fn waste(&self, free: &Free, model: &String) -> f64 {
-        let mean = |of: &dyn Fn(&Shape) -> u64| -> f64 {
-            self.shapes.iter().map(|(shape, frequency)| frequency * of(shape) as f64).sum()
+        let all = free.gpu_below(u32::MAX);
+        let useless_to = |Shape { needs, gpu_models }: &Shape| {
+            let runs = free.holds(needs) && (gpu_models.is_empty() || gpu_models.contains(model));
+            f64::from(if runs { free.gpu_below(needs.gpu_shape().1) } else { all })
         };
-        let tasks_fed = f64::min(
-            free.cpu_millis as f64 / mean(&|shape| shape.needs.cpu_millis).max(1.0),
-            free.memory_bytes as f64 / mean(&|shape| shape.needs.memory_bytes).max(1.0),
+        let fed = f64::min(
+            free.cpu_millis as f64 * self.mix.gpu_per_cpu,
+            free.memory_bytes as f64 * self.mix.gpu_per_memory,
         );
-        let fed = tasks_fed * mean(&|shape| shape.needs.gpu_millis);
-        let stranded = (free.gpu_below(u32::MAX) as f64 - THRIFT * fed).max(0.0);
-        mean(&|shape| free.useless_to(shape, model)) + STRANDED * stranded
+        self.mix.mean(useless_to) + (f64::from(all) - THRIFT * fed).max(0.0)
     }
 }
 
 impl Score for Fragmentation<'_> {
     fn score(&self, node: &Node) -> f64 {
-        if self.shapes.is_empty() || node.free("gpu") == 0 {
+        if node.free("gpu") == 0 {
             return 0.0;
         }
         let (mut free, model) = (Free::on(node), &node.spec().gpu_model);
@@ -62,38 +55,10 @@ impl Score for Fragmentation<'_> {
     }
 
     fn leads<'a>(&'a self, cell: &'a Cell, random: NodeId) -> Leads<'a> {
-        let count = if self.needs.gpu_millis > 0 { STRANGERS } else { 0 };
-        Box::new((random.0..random.0.saturating_add(count)).filter_map(|id| cell.node(NodeId(id))))
-    }
-}
-
-impl Free {
-    fn on(node: &Node) -> Self {
-        let mut devices: Vec<_> = node.free_gpus().collect();
-        devices.sort_unstable();
-        Self { cpu_millis: node.free("cpu"), memory_bytes: node.free("memory"), devices }
+        Box::new(self.vacancies.sample(self.needs, random).filter_map(|id| cell.node(id)))
     }
 
-    /// Takes the fullest devices that have room, as the store will.
-    fn take(&mut self, needs: &Resources) {
-        self.cpu_millis = self.cpu_millis.saturating_sub(needs.cpu_millis);
-        self.memory_bytes = self.memory_bytes.saturating_sub(needs.memory_bytes);
-        let (count, share) = needs.gpu_shape();
-        let roomy = self.devices.iter_mut().filter(|free| **free >= share);
-        roomy.take(count).for_each(|free| *free -= share);
-    }
-
-    /// All the free GPU if the shape cannot run here, and otherwise the devices with too little.
-    fn useless_to(&self, shape: &Shape, model: &String) -> u64 {
-        let (count, share) = shape.needs.gpu_shape();
-        let runs = shape.needs.cpu_millis <= self.cpu_millis
-            && shape.needs.memory_bytes <= self.memory_bytes
-            && (shape.gpu_models.is_empty() || shape.gpu_models.contains(model))
-            && self.devices.iter().filter(|&&free| free >= share).count() >= count;
-        self.gpu_below(if runs { share } else { u32::MAX })
-    }
-
-    fn gpu_below(&self, share: u32) -> u64 {
-        self.devices.iter().filter(|&&free| free < share).map(|&free| u64::from(free)).sum()
+    fn most_leads(&self) -> usize {
+        VARIETY
     }
 }

@@ -1,4 +1,4 @@
-//! Jobs in order of submission, in one line for each priority and namespace.
+//! Jobs by their place and then by submission, in one line for each priority and namespace.
 
 use std::{
     cmp::Reverse,
@@ -8,17 +8,17 @@ use std::{
 use omega_cell::{Job, JobId};
 
 #[derive(Default)]
-pub(super) struct Lines(BTreeMap<(Reverse<u32>, String), BTreeSet<JobId>>);
+pub(super) struct Lines(BTreeMap<(Reverse<u32>, String), BTreeSet<(u64, JobId)>>);
 
 impl Lines {
-    pub(super) fn insert(&mut self, job: &Job) {
-        self.0.entry(key(job)).or_default().insert(job.id());
+    pub(super) fn insert(&mut self, job: &Job, place: u64) {
+        self.0.entry(key(job)).or_default().insert((place, job.id()));
     }
 
-    pub(super) fn remove(&mut self, job: &Job) {
+    pub(super) fn remove(&mut self, job: &Job, place: u64) {
         let key = key(job);
         let Some(line) = self.0.get_mut(&key) else { return };
-        line.remove(&job.id());
+        line.remove(&(place, job.id()));
         if line.is_empty() {
             self.0.remove(&key);
         }
@@ -30,12 +30,12 @@ impl Lines {
     }
 
     pub(super) fn jobs(&self, priority: u32, namespace: &str) -> impl Iterator<Item = JobId> {
-        self.0.get(&(Reverse(priority), namespace.into())).into_iter().flatten().copied()
+        self.0.get(&(Reverse(priority), namespace.into())).into_iter().flatten().map(|it| it.1)
     }
 
     /// The first job of each line.
     pub(super) fn heads(&self) -> impl Iterator<Item = JobId> {
-        self.0.values().filter_map(|line| line.first().copied())
+        self.0.values().filter_map(|line| line.first().map(|it| it.1))
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -1,11 +1,13 @@
-//! The batch scheduler: fair share between namespaces, reservations, and tight packing.
+//! The batch scheduler: fair share, short work first, reservations, and tight packing.
 
 mod fair_share;
 mod fragmentation;
 mod lines;
+mod order;
 mod reservations;
 mod shapes;
 mod soonest;
+mod vacancies;
 
 use std::{
     cmp::Reverse,
@@ -15,8 +17,10 @@ use std::{
 use fair_share::{FairShare, Rival};
 use fragmentation::Fragmentation;
 use omega_cell::Job;
+use order::Order;
 use reservations::Reservations;
 use shapes::Shapes;
+use vacancies::Vacancies;
 
 use crate::{Draft, Policy, Round, Scheduler};
 
@@ -26,7 +30,9 @@ const FRAGMENTATION: f64 = 100.0;
 #[derive(Default)]
 pub(super) struct Batch {
     fair_share: FairShare,
+    order: Order,
     shapes: Shapes,
+    vacancies: Vacancies,
     reservations: Reservations,
 }
 
@@ -34,7 +40,10 @@ impl Scheduler for Batch {
     fn schedule(&mut self, round: &mut Round, draft: &mut Draft) {
         self.fair_share.follow(round);
         self.shapes.follow(round);
-        self.reservations.follow(round);
+        self.order.follow(round, &self.fair_share);
+        self.reservations.follow(round, &self.order);
+        // Tasks end before their limits, and what backfills must not count on a start that is stale.
+        self.reservations.tend(round, draft, &self.fair_share, &self.shapes);
         while let Some(priority) = round.next_priority(draft) {
             if let Some(until_ms) = self.share_out(priority, round, draft) {
                 round.wake_at(until_ms);
@@ -42,6 +51,7 @@ impl Scheduler for Batch {
             }
         }
         self.reservations.tend(round, draft, &self.fair_share, &self.shapes);
+        self.reservations.set_alarm(round, draft);
     }
 }
 
@@ -87,14 +97,23 @@ impl Batch {
 
     /// Places up to a number of a job's tasks, or a whole gang. Answers whether more might fit.
     fn place(&mut self, job: &Job, tasks: usize, round: &mut Round, draft: &mut Draft) -> bool {
-        let policy = Policy::pack(draft.cell(), job)
-            .score(FRAGMENTATION, Fragmentation::new(&self.shapes, job.spec()))
-            .at_most(tasks);
+        let mut policy = Policy::pack(draft.cell(), job).at_most(tasks);
+        if let Some(mix) = self.shapes.mix() {
+            self.vacancies.follow(draft.cell());
+            policy =
+                policy.score(FRAGMENTATION, Fragmentation::new(mix, &self.vacancies, job.spec()));
+        }
+        let was_holder = draft.cell().reservation(job.id()).is_some();
         let placed = draft.place(job, policy.preempting());
         let has_more = draft.next_task(job.id()).is_some();
-        if has_more && placed < tasks {
-            self.reservations.note_waiting(job, round, draft, &self.fair_share);
-            // At once, or the next job takes the room that has gathered for this one.
+        let is_stuck = has_more && placed < tasks;
+        if is_stuck {
+            self.reservations.note_waiting(job, round, draft, &self.order, &self.fair_share);
+        } else if !has_more {
+            self.reservations.forget(job);
+        }
+        if is_stuck || was_holder {
+            // At once, or the next job takes the room that has gathered for one that waits.
             self.reservations.tend(round, draft, &self.fair_share, &self.shapes);
         }
         has_more && placed >= tasks

@@ -1,7 +1,7 @@
-//! Gives an instance's one reservation to the first job that has waited too long, and keeps it up.
+//! Gives an instance's one reservation to the first job that is due one, and keeps it up.
 
 use std::{
-    cmp::Reverse,
+    cmp::{Ordering, Reverse},
     collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
@@ -13,6 +13,7 @@ use omega_proto::v1::Reservation;
 use super::{
     fair_share::{FairShare, may_start},
     lines::Lines,
+    order::{FIRST, Order, by_work},
     shapes::Shapes,
     soonest::{Opening, is_plannable, opening},
 };
@@ -24,8 +25,11 @@ const RESERVE_AFTER: Duration = Duration::from_secs(60);
 /// How long a reservation lasts beyond its start. It is renewed when half of this is left.
 const TERM_MS: u64 = 300_000;
 
-/// How often a reservation is compared with the best that could be had.
+/// The least time between two comparisons of a reservation with the best that could be had.
 const REVIEW_MS: u64 = 5000;
+
+/// The most. With no job to place, the pause doubles for as long as the reservation stays the best.
+const LONGEST_REVIEW_MS: u64 = 600_000;
 
 /// How long a job that could get no reservation stands aside.
 const RETRY_MS: u64 = 30_000;
@@ -39,19 +43,27 @@ pub(super) struct Reservations {
     watched: BTreeMap<JobId, Watch>,
     alarms: BTreeSet<(u64, JobId)>,
     overdue: Lines,
+    /// The overdue jobs that stand in line by their work, since they are not yet late.
+    not_late: BTreeSet<JobId>,
     review_at_ms: u64,
+    /// When the reservation was granted or last moved.
+    moved_at_ms: u64,
     searches_left: usize,
 }
 
 #[derive(Default)]
 struct Watch {
     due_ms: u64,
+    /// Its place in `overdue`.
+    place: u64,
+    /// Whether the last search for it failed, so that the next is no reason to unseat a peer.
+    was_refused: bool,
     /// Whether the last search found that no wait would make room for it.
     cannot_fit: bool,
 }
 
 impl Reservations {
-    pub(super) fn follow(&mut self, round: &Round) {
+    pub(super) fn follow(&mut self, round: &Round, order: &Order) {
         self.searches_left = ROUND_SEARCHES;
         for was in round.changed_jobs().filter_map(|id| round.previous().job(id)) {
             let is_same = |is: &Job| is.wants_room() && is.spec().version() == was.spec().version();
@@ -61,7 +73,14 @@ impl Reservations {
         }
         while let Some(&(_, id)) = self.alarms.first().filter(|it| it.0 <= round.now_ms()) {
             self.alarms.pop_first();
-            round.snapshot().job(id).into_iter().for_each(|job| self.overdue.insert(job));
+            round.snapshot().job(id).into_iter().for_each(|job| self.line_up(job));
+        }
+        while let Some(job) = self.not_late.first().and_then(|&id| round.snapshot().job(id))
+            && order.is_late(job)
+        {
+            self.leave_line(job);
+            self.watched.entry(job.id()).or_default().place = FIRST;
+            self.line_up(job);
         }
     }
 
@@ -71,6 +90,7 @@ impl Reservations {
         job: &Job,
         round: &Round,
         draft: &mut Draft,
+        order: &Order,
         shares: &FairShare,
     ) {
         let parameter = job.spec().parameter("reserve_after");
@@ -83,6 +103,9 @@ impl Reservations {
             .submitted_at_ms
             .saturating_add(wait.as_millis().try_into().unwrap_or(u64::MAX));
         if is_plannable(job.spec()) && !self.watched.contains_key(&job.id()) {
+            let is_late = parameter.is_some() || order.is_late(job);
+            let place = if is_late { FIRST } else { by_work(job, shares) };
+            self.watched.insert(job.id(), Watch { place, ..Watch::default() });
             self.watch(job, due_ms, round.now_ms());
         }
         // Otherwise a namespace with small tasks would keep more than its share for all that time.
@@ -90,13 +113,13 @@ impl Reservations {
             && !job.spec().is_gang()
             && self.alarms.contains(&(due_ms, job.id()));
         if hurries && shares.is_behind(draft.cell(), job) {
-            self.forget(job);
+            self.alarms.remove(&(due_ms, job.id()));
             self.watch(job, round.now_ms(), round.now_ms());
         }
         self.explain(job, draft);
     }
 
-    /// Reviews, grants and releases reservations, and asks for a round when it next has to.
+    /// Reviews, grants and releases reservations.
     pub(super) fn tend(
         &mut self,
         round: &mut Round,
@@ -109,9 +132,14 @@ impl Reservations {
             && let Some(job) = self.first_overdue(draft.cell(), holder.as_ref(), fair_share)
         {
             let is_large = job.spec().is_gang() || shapes.has_smaller_than(job.spec().needs());
+            // Any task that ends makes room for a small job, unless later ones keep reserving it.
+            let is_shut_out =
+                holder.is_some() && self.place(&job) == FIRST && job.counts().live == 0;
+            let is_futile = self.watched.get(&job.id()).is_some_and(|watch| watch.was_refused)
+                && holder.as_ref().is_some_and(|it| it.spec().priority() == job.spec().priority());
             if !round.owns(job.id()) {
                 self.forget(&job);
-            } else if !is_large || !may_start(draft.cell(), &job) {
+            } else if !(is_large || is_shut_out) || is_futile || !may_start(draft.cell(), &job) {
                 self.stand_aside(&job, round.now_ms());
             } else if draft.has_room_for(job.id())
                 || !round.recall(draft, job.id())
@@ -122,8 +150,17 @@ impl Reservations {
                 holder = self.grant(job, round.now_ms(), draft);
             }
         }
-        if holder.is_some() || !self.overdue.is_empty() {
-            round.wake_at(round.now_ms() + REVIEW_MS);
+    }
+
+    /// Asks for a round when a job is next due a reservation, or one is to be reviewed or renewed.
+    pub(super) fn set_alarm(&self, round: &mut Round, draft: &Draft) {
+        let now_ms = round.now_ms();
+        if let Some(held) = draft.cell().reservations().find(|it| round.owns(JobId(it.job_id))) {
+            let pause_ms = now_ms.saturating_sub(self.moved_at_ms).min(LONGEST_REVIEW_MS);
+            let renewal_ms = held.expires_ms.saturating_sub(TERM_MS / 2);
+            round.wake_at(renewal_ms.min(now_ms + pause_ms).max(now_ms + REVIEW_MS));
+        } else if !self.overdue.is_empty() {
+            round.wake_at(now_ms + REVIEW_MS);
         }
         self.alarms.first().into_iter().for_each(|&(at_ms, _)| round.wake_at(at_ms));
     }
@@ -142,12 +179,15 @@ impl Reservations {
 
         self.review_at_ms = now_ms + REVIEW_MS;
         let held = draft.cell().reservation(job.id())?;
-        let (start_ms, is_expiring) = (held.start_ms, held.expires_ms < now_ms + TERM_MS / 2);
+        let (start_ms, is_expiring) = (held.start_ms, held.expires_ms <= now_ms + TERM_MS / 2);
         let best = may_start(draft.cell(), &job).then(|| opening(draft, &job, now_ms)).flatten();
         let Some(best) = best else {
             release(&job, round, draft);
             return None;
         };
+        if best.start_ms < start_ms {
+            self.moved_at_ms = now_ms;
+        }
         if is_expiring || best.start_ms < start_ms {
             reserve(&job, best, draft);
         }
@@ -155,11 +195,19 @@ impl Reservations {
         Some(job)
     }
 
-    /// By priority, then share, then submission. It must outrank a job that has the reservation.
+    /// By priority, then share, then place. It must have a higher priority than a job that has the
+    /// reservation, or stand ahead of it in the same line.
     fn first_overdue(&self, cell: &Cell, holder: Option<&Job>, shares: &FairShare) -> Option<Job> {
+        let turn = |job: &Job| (self.place(job), job.id());
         let outranks =
-            |job: &&Job| holder.is_none_or(|it| job.spec().priority() > it.spec().priority());
-        let heads = self.overdue.heads().filter_map(|id| cell.job(id)).take_while(outranks);
+            |job: &Job, holder: &Job| match job.spec().priority().cmp(&holder.spec().priority()) {
+                Ordering::Equal => {
+                    job.namespace() == holder.namespace() && turn(job) < turn(holder)
+                }
+                by_priority => by_priority.is_gt(),
+            };
+        let heads = self.overdue.heads().filter_map(|id| cell.job(id));
+        let heads = heads.filter(|job| holder.is_none_or(|holder| outranks(job, holder)));
         let mut heads: Vec<_> = heads.collect();
         heads.sort_by_cached_key(|job| {
             let priority = job.spec().priority();
@@ -171,14 +219,16 @@ impl Reservations {
     /// Answers with the job, if it has got a reservation.
     fn grant(&mut self, job: Job, now_ms: u64, draft: &mut Draft) -> Option<Job> {
         self.searches_left -= 1;
-        self.review_at_ms = now_ms + REVIEW_MS;
+        (self.moved_at_ms, self.review_at_ms) = (now_ms, now_ms + REVIEW_MS);
         let best = opening(draft, &job, now_ms);
         let cannot_fit = best.is_none() && job.counts().live == 0;
         let is_granted = best.is_some_and(|best| reserve(&job, best, draft));
         if !is_granted {
             self.stand_aside(&job, now_ms);
         }
-        self.watched.entry(job.id()).and_modify(|watch| watch.cannot_fit = cannot_fit);
+        self.watched.entry(job.id()).and_modify(|watch| {
+            (watch.cannot_fit, watch.was_refused) = (cannot_fit, !is_granted);
+        });
         self.explain(&job, draft);
         is_granted.then_some(job)
     }
@@ -202,22 +252,39 @@ impl Reservations {
     fn watch(&mut self, job: &Job, due_ms: u64, now_ms: u64) {
         self.watched.entry(job.id()).or_default().due_ms = due_ms;
         if due_ms <= now_ms {
-            self.overdue.insert(job);
+            self.line_up(job);
         } else {
             self.alarms.insert((due_ms, job.id()));
         }
     }
 
     fn stand_aside(&mut self, job: &Job, now_ms: u64) {
-        self.overdue.remove(job);
+        self.leave_line(job);
         self.watch(job, now_ms + RETRY_MS, now_ms);
     }
 
-    fn forget(&mut self, job: &Job) {
-        if let Some(watch) = self.watched.remove(&job.id()) {
+    /// Hears that a job waits no more.
+    pub(super) fn forget(&mut self, job: &Job) {
+        if let Some(watch) = self.watched.get(&job.id()) {
             self.alarms.remove(&(watch.due_ms, job.id()));
-            self.overdue.remove(job);
+            self.leave_line(job);
+            self.watched.remove(&job.id());
         }
+    }
+
+    fn place(&self, job: &Job) -> u64 {
+        self.watched.get(&job.id()).map_or(FIRST, |watch| watch.place)
+    }
+
+    fn line_up(&mut self, job: &Job) {
+        let place = self.place(job);
+        self.overdue.insert(job, place);
+        self.not_late.extend((place != FIRST).then_some(job.id()));
+    }
+
+    fn leave_line(&mut self, job: &Job) {
+        self.overdue.remove(job, self.place(job));
+        self.not_late.remove(&job.id());
     }
 }
 

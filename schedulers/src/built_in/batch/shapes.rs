@@ -10,7 +10,7 @@ use crate::Round;
 const COUNTED_TASKS: u32 = 1000;
 
 /// The shapes with GPUs that a node is judged by. Each costs time for each node that is scored.
-const COMMON_SHAPES: usize = 32;
+const COMMON_SHAPES: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shape {
@@ -22,7 +22,37 @@ pub(super) struct Shape {
 pub(super) struct Shapes {
     plain: BTreeMap<Shape, u64>,
     with_gpus: BTreeMap<Shape, u64>,
-    common: Vec<(Shape, f64)>,
+    mix: Option<Mix>,
+}
+
+/// The commonest shapes that need GPUs.
+pub(super) struct Mix {
+    /// With frequencies that add up to 1.
+    shapes: Vec<(Shape, f64)>,
+    /// The GPU that such tasks use for each unit of CPU, and of memory. Infinite if they need none.
+    pub(super) gpu_per_cpu: f64,
+    pub(super) gpu_per_memory: f64,
+}
+
+impl Mix {
+    fn of(counts: &BTreeMap<Shape, u64>) -> Self {
+        let mut counts: Vec<_> = counts.iter().collect();
+        counts.sort_by_key(|&(_, &tasks)| Reverse(tasks));
+        counts.truncate(COMMON_SHAPES);
+        let total = |amount: fn(&Resources) -> u64| -> f64 {
+            counts.iter().map(|&(it, &tasks)| amount(&it.needs) as f64 * tasks as f64).sum()
+        };
+        let (tasks, gpu) = (total(|_| 1), total(|it| it.gpu_millis));
+        Self {
+            shapes: counts.iter().map(|&(it, &n)| (it.clone(), n as f64 / tasks)).collect(),
+            gpu_per_cpu: gpu / total(|it| it.cpu_millis),
+            gpu_per_memory: gpu / total(|it| it.memory_bytes),
+        }
+    }
+
+    pub(super) fn mean(&self, of: impl Fn(&Shape) -> f64) -> f64 {
+        self.shapes.iter().map(|(shape, frequency)| frequency * of(shape)).sum()
+    }
 }
 
 impl Shapes {
@@ -38,17 +68,13 @@ impl Shapes {
             }
         }
         if gpus_changed {
-            let mut shapes: Vec<_> = self.with_gpus.iter().collect();
-            shapes.sort_by_key(|&(_, &tasks)| Reverse(tasks));
-            shapes.truncate(COMMON_SHAPES);
-            let total = shapes.iter().map(|&(_, &tasks)| tasks).sum::<u64>() as f64;
-            self.common = shapes.iter().map(|&(it, &n)| (it.clone(), n as f64 / total)).collect();
+            self.mix = (!self.with_gpus.is_empty()).then(|| Mix::of(&self.with_gpus));
         }
     }
 
-    /// The commonest shapes that need GPUs, with frequencies that add up to 1.
-    pub(super) fn common(&self) -> &[(Shape, f64)] {
-        &self.common
+    /// Nothing, if no task needs a GPU.
+    pub(super) fn mix(&self) -> Option<&Mix> {
+        self.mix.as_ref()
     }
 
     /// Whether some task needs less of a resource, and so could take room before enough has gathered.
