@@ -11,6 +11,8 @@ mod apply;
 mod attempt;
 mod explain;
 mod fit;
+#[doc(hidden)]
+pub mod frames;
 mod ids;
 mod indexes;
 pub mod invariants;
@@ -30,7 +32,7 @@ mod tables;
 mod trial;
 
 #[doc(hidden)]
-pub use apply::{Applied, RULES_VERSION, apply, genesis, restore};
+pub use apply::{Applied, RULES_VERSION, apply, apply_unwatched, genesis, restore};
 pub use attempt::{Attempt, Setback};
 pub use explain::{explain, warnings};
 pub use fit::{Fit, Misfit};

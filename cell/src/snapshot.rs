@@ -1,12 +1,19 @@
 //! The encoding of a member's whole state, for snapshots, backups and digests.
+//!
+//! A file's frames are a header, the state's chunks, and an empty one that shows nothing was cut off.
 
-use std::sync::Arc;
+use std::{io::Read, sync::Arc};
 
-use omega_proto::internal::StateChunk;
+use omega_proto::internal::{SnapshotHeader, StateChunk};
 use prost::Message;
 use sha2::{Digest, Sha256};
 
-use crate::{BadRecord, Cell};
+use crate::{
+    BadRecord, Cell,
+    frames::{BadFile, HEADER_BYTES, PREAMBLE_BYTES, Preamble},
+};
+
+const MAGIC: &[u8; 8] = b"OMEGASNP";
 
 /// A chunk ends once it is this large, so that no step of writing or reading one takes long.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -63,6 +70,50 @@ impl Cell {
             .extend(chunk.last_commits.into_iter().map(|last| (last.epoch, Arc::new(last))));
         chunk.events.into_iter().for_each(|event| self.ledger.add_event(event));
         Ok(())
+    }
+
+    /// The bytes of its file, in pieces. The salt should be random.
+    pub fn encode_file(&self, header: SnapshotHeader, salt: u32) -> impl Iterator<Item = Vec<u8>> {
+        let preamble = Preamble::new(MAGIC, 0, salt);
+        let payloads = [header.encode_to_vec()]
+            .into_iter()
+            .chain(self.state_chunks().map(|chunk| chunk.encode_to_vec()))
+            .chain([Vec::new()]);
+        let frames = (1..).zip(payloads).map(move |(at, payload)| preamble.frame(at, &payload));
+        [preamble.encode()].into_iter().chain(frames)
+    }
+
+    /// Decodes such a file, and checks all of it.
+    pub fn decode_file(mut file: impl Read) -> Result<(SnapshotHeader, Self), BadFile> {
+        let mut take = |length: usize| {
+            let mut bytes = Vec::new();
+            file.by_ref().take(length as u64).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let preamble = Preamble::decode(MAGIC, &take(PREAMBLE_BYTES)?)?;
+        let mut next = |number| {
+            let unsound = || {
+                BadFile::damaged(format!("its part {number} is cut short or fails its checksum"))
+            };
+            let header = preamble
+                .header(&take(HEADER_BYTES)?)
+                .filter(|header| header.number == number)
+                .ok_or_else(unsound)?;
+            Some(take(header.length)?).filter(|payload| header.matches(payload)).ok_or_else(unsound)
+        };
+        let header = Message::decode(&next(1)?[..]).map_err(BadFile::damaged)?;
+        let mut cell = Self::default();
+        for number in 2.. {
+            let payload = next(number)?;
+            if payload.is_empty() {
+                break;
+            }
+            let chunk = StateChunk::decode(&payload[..]).map_err(BadFile::damaged)?;
+            cell.load_state(chunk).map_err(BadFile::damaged)?;
+        }
+        if !take(1)?.is_empty() {
+            return Err(BadFile::damaged("it goes on after its last part"));
+        }
+        Ok((header, cell))
     }
 
     /// SHA-256 of the whole state.

@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use omega_cell::frames::BadFile;
+
 const REPLACE: &str = "If a majority of the members runs, replace this one: `omega member remove` it, then `omega \
                        member add` one with a new folder. If not, `omega restore` a backup";
 
@@ -75,6 +77,14 @@ impl Error {
 
     pub(crate) fn damaged(path: &Path, problem: impl ToString) -> Self {
         Self::Damaged { path: path.into(), problem: problem.to_string() }
+    }
+
+    pub(crate) fn bad_file(path: &Path) -> impl Fn(BadFile) -> Self {
+        |error| match error {
+            BadFile::Unreadable(cause) => Self::File { path: path.into(), cause },
+            BadFile::Damaged(problem) => Self::Damaged { path: path.into(), problem },
+            BadFile::TooNew(version) => Self::TooNew { path: path.into(), version },
+        }
     }
 
     pub(crate) fn tls(cause: impl ToString) -> Self {

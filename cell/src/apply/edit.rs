@@ -48,12 +48,20 @@ impl<'a> Edit<'a> {
         self.writes.len()
     }
 
-    /// Raises the revision if anything was written, and tells what.
+    /// Raises the revision if anything was written, and answers whether.
+    pub(super) fn raise_revision(&mut self) -> bool {
+        let has_changed = self.resulting_revision() == self.revision;
+        if has_changed {
+            (self.cell.revision, self.cell.time_ms) = (self.revision, self.now_ms);
+        }
+        has_changed
+    }
+
+    /// Does that, and tells what was written.
     pub(super) fn finish(mut self) -> Option<Change> {
-        if self.resulting_revision() != self.revision {
+        if !self.raise_revision() {
             return None;
         }
-        (self.cell.revision, self.cell.time_ms) = (self.revision, self.now_ms);
         // The sort is stable, so what is left of a key is its first write.
         self.writes.sort_by(|a, b| a.0.cmp(&b.0));
         self.writes.dedup_by(|a, b| a.0 == b.0);

@@ -18,6 +18,7 @@ mod origin;
 mod reservations;
 mod sessions;
 mod submit;
+mod winners;
 
 pub(crate) use claim::Placer;
 pub(crate) use edit::Edit;
@@ -88,6 +89,15 @@ pub fn apply(cell: &mut Cell, command: &Command) -> Applied {
         outcome: Some(Outcome { kind: Some(applied.outcome.clone().unwrap_or_else(Kind::Error)) }),
     });
     applied
+}
+
+/// The same for a cell that nobody watches, which spares listing the records that changed.
+pub fn apply_unwatched(cell: &mut Cell, now_ms: u64, action: &Action) -> Result<Kind, Error> {
+    let now_ms = now_ms.max(cell.time_ms);
+    let mut edit = Edit::new(cell, "", now_ms);
+    let outcome = dispatch(&mut edit, action);
+    edit.raise_revision();
+    outcome
 }
 
 fn act(cell: &mut Cell, actor: &str, now_ms: u64, action: &Action) -> Applied {

@@ -17,10 +17,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use omega_cell::frames::FORMAT_VERSION;
 use omega_client::Config;
 use serde::{Deserialize, Serialize};
 
-use super::{SnapshotFile, Wal, frames::FORMAT_VERSION, read_state, sync_folder};
+use super::{SnapshotFile, Wal, read_state, sync_folder};
 use crate::{
     Error,
     core::{Log, State},

@@ -1,7 +1,6 @@
 //! What a member keeps on disk.
 
 mod folder;
-mod frames;
 mod segment;
 mod snapshot;
 mod wal;

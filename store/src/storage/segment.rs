@@ -10,10 +10,9 @@ use std::{
     path::Path,
 };
 
-use super::{
-    frames::{HEADER_BYTES, PREAMBLE_BYTES, Preamble},
-    sync_folder,
-};
+use omega_cell::frames::{HEADER_BYTES, PREAMBLE_BYTES, Preamble};
+
+use super::sync_folder;
 use crate::Error;
 
 const MAGIC: &[u8; 8] = b"OMEGALOG";
@@ -33,7 +32,8 @@ impl Segment {
     /// Makes a file with no frames and this much room. It appears whole or not at all.
     pub(super) fn create(path: &Path, owner: u32, room: usize) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(path);
-        let (preamble, start) = (Preamble::new(MAGIC, owner), PREAMBLE_BYTES as u64);
+        let (preamble, start) =
+            (Preamble::new(MAGIC, owner, rand::random()), PREAMBLE_BYTES as u64);
         let mut new = tempfile::NamedTempFile::new_in(folder)?;
         new.write_all(&preamble.encode())?;
         let mut segment = Self {
@@ -55,7 +55,7 @@ impl Segment {
     /// after it was once whole: that is damage.
     pub(super) fn open(path: &Path, owner: u32) -> Result<(Self, Vec<Vec<u8>>, bool), Error> {
         let bytes = fs::read(path).map_err(Error::file(path))?;
-        let preamble = Preamble::decode(MAGIC, &bytes, path)?;
+        let preamble = Preamble::decode(MAGIC, &bytes).map_err(Error::bad_file(path))?;
         if preamble.owner != owner {
             return Err(Error::damaged(path, "it belongs to another member or another cell"));
         }

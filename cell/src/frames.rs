@@ -8,45 +8,60 @@
 //! Integers are little-endian. A frame's last checksum starts from the salt, so that nothing in a
 //! payload can pass for a frame.
 
-use std::path::Path;
+use std::io;
 
-use bytes::{Buf, BufMut};
-
-use crate::Error;
+use prost::bytes::{Buf, BufMut};
 
 /// The version of all that a member stores.
-pub(super) const FORMAT_VERSION: u32 = 1;
-pub(super) const PREAMBLE_BYTES: usize = 24;
-pub(super) const HEADER_BYTES: usize = 20;
+pub const FORMAT_VERSION: u32 = 1;
+pub const PREAMBLE_BYTES: usize = 24;
+pub const HEADER_BYTES: usize = 20;
+
+/// Why a file cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum BadFile {
+    #[error("{0}")]
+    Unreadable(#[from] io::Error),
+    #[error("{0}")]
+    Damaged(String),
+    #[error("it has format version {0}, which only a later release of omega can read")]
+    TooNew(u32),
+}
+
+impl BadFile {
+    pub(crate) fn damaged(problem: impl ToString) -> Self {
+        Self::Damaged(problem.to_string())
+    }
+}
 
 /// What opens a file.
 #[derive(Clone, Copy)]
-pub(super) struct Preamble {
-    pub(super) magic: &'static [u8; 8],
+pub struct Preamble {
+    pub magic: &'static [u8; 8],
     /// Ties the file to one member of one incarnation, or is 0.
-    pub(super) owner: u32,
+    pub owner: u32,
     salt: u32,
 }
 
 /// What opens a frame.
-pub(super) struct Header {
-    pub(super) length: usize,
-    pub(super) number: u64,
+pub struct Header {
+    pub length: usize,
+    pub number: u64,
     payload_crc: u32,
 }
 
 impl Header {
-    pub(super) fn matches(&self, payload: &[u8]) -> bool {
+    pub fn matches(&self, payload: &[u8]) -> bool {
         crc32fast::hash(payload) == self.payload_crc
     }
 }
 
 impl Preamble {
-    pub(super) fn new(magic: &'static [u8; 8], owner: u32) -> Self {
-        Self { magic, owner, salt: rand::random() }
+    pub fn new(magic: &'static [u8; 8], owner: u32, salt: u32) -> Self {
+        Self { magic, owner, salt }
     }
 
-    pub(super) fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let mut bytes = self.magic.to_vec();
         [FORMAT_VERSION, self.owner, self.salt]
             .into_iter()
@@ -55,26 +70,22 @@ impl Preamble {
         bytes
     }
 
-    pub(super) fn decode(
-        magic: &'static [u8; 8],
-        bytes: &[u8],
-        path: &Path,
-    ) -> Result<Self, Error> {
+    pub fn decode(magic: &'static [u8; 8], bytes: &[u8]) -> Result<Self, BadFile> {
         let bytes = bytes.get(..PREAMBLE_BYTES).filter(|bytes| bytes.starts_with(magic));
         let bytes =
-            bytes.ok_or_else(|| Error::damaged(path, "it does not start as such a file does"))?;
+            bytes.ok_or_else(|| BadFile::damaged("it does not start as such a file does"))?;
         let mut fields = &bytes[magic.len()..];
         let [version, owner, salt, crc] = [(); 4].map(|()| fields.get_u32_le());
         if crc != crc32fast::hash(&bytes[..PREAMBLE_BYTES - 4]) {
-            return Err(Error::damaged(path, "its first bytes fail their checksum"));
+            return Err(BadFile::damaged("its first bytes fail their checksum"));
         }
         if version > FORMAT_VERSION {
-            return Err(Error::TooNew { path: path.into(), version });
+            return Err(BadFile::TooNew(version));
         }
         Ok(Self { magic, owner, salt })
     }
 
-    pub(super) fn frame(&self, number: u64, payload: &[u8]) -> Vec<u8> {
+    pub fn frame(&self, number: u64, payload: &[u8]) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(HEADER_BYTES + payload.len());
         bytes.put_u32_le(payload.len() as u32);
         bytes.put_u64_le(number);
@@ -85,7 +96,7 @@ impl Preamble {
     }
 
     /// The header that `bytes` start with, if they start with a sound one.
-    pub(super) fn header(&self, bytes: &[u8]) -> Option<Header> {
+    pub fn header(&self, bytes: &[u8]) -> Option<Header> {
         let mut fields = bytes.get(..HEADER_BYTES)?;
         let header = Header {
             length: fields.get_u32_le() as usize,
