@@ -1,5 +1,6 @@
 //! A round's claims, judged by the store's own rules, and the cell as if they were made.
 
+mod draw;
 mod place;
 mod reserve;
 mod sample;

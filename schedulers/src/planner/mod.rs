@@ -36,6 +36,7 @@ pub struct Planner {
     previous: Cell,
     /// The scheduler is not called before this, after it has panicked with no job in hand.
     rest_until_ms: u64,
+    handed_out: Vec<JobId>,
     session: Session,
 }
 
@@ -60,6 +61,7 @@ impl Planner {
             draft: Draft::new(settings.clamped(), seed),
             previous: Cell::default(),
             rest_until_ms: 0,
+            handed_out: Vec::new(),
             session: Session::default(),
         }
     }
@@ -74,6 +76,7 @@ impl Planner {
         session: &SchedulerSession,
         now_ms: u64,
     ) -> Option<Vec<Transaction>> {
+        self.handed_out.clear();
         if self.session.id != *session {
             self.session = Session { id: session.clone(), ..Session::default() };
         }
@@ -112,7 +115,28 @@ impl Planner {
         } else {
             session.queue.next_timer_ms()
         };
+        self.handed_out.extend(turns.into_keys());
         (!transactions.is_empty()).then_some(transactions)
+    }
+
+    /// The jobs that the scheduler took in the last call of [`plan`](Self::plan).
+    pub fn handed_out(&self) -> &[JobId] {
+        &self.handed_out
+    }
+
+    /// Runs a round that hands out just one job, for a caller that keeps the queue itself. Nothing
+    /// is parked or remembered, so the plan need not be settled.
+    pub fn plan_job(
+        &mut self,
+        cell: &Cell,
+        session: &SchedulerSession,
+        job: JobId,
+        now_ms: u64,
+    ) -> Vec<Transaction> {
+        self.session = Session { id: session.clone(), ..Session::default() };
+        cell.job(job).into_iter().for_each(|job| self.session.queue.want(job));
+        self.draft.begin(cell.clone(), 0, now_ms);
+        self.run_round(now_ms).transactions
     }
 
     /// Hears the answer to the oldest plan that has had none. Its jobs come back once a snapshot
