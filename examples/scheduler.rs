@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use omega_cell::Node;
 use omega_schedulers::{Draft, Policy, Round, Scheduler, Search, score};
 
-struct Frugal;
+pub(crate) struct Frugal;
 
 impl Scheduler for Frugal {
     fn schedule(&mut self, round: &mut Round, draft: &mut Draft) {

@@ -38,4 +38,8 @@ impl Error {
     pub fn is_usage(&self) -> bool {
         matches!(self, Self::Invalid(_) | Self::Read { .. } | Self::JobFile(_))
     }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::Invalid(message.to_string())
+    }
 }

@@ -21,6 +21,7 @@ mod resume;
 mod run;
 mod scheduler;
 mod server;
+mod sim;
 mod token;
 mod validate;
 mod wait;
@@ -80,6 +81,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Resume(resume::Resume),
+    Sim(sim::Sim),
 }
 
 impl Arguments {
@@ -112,6 +114,7 @@ impl Arguments {
             Command::Backup(command) => command.run(context).await,
             Command::Restore(command) => command.run(context),
             Command::Resume(command) => command.run(context).await,
+            Command::Sim(command) => command.run(context),
         }
     }
 }
