@@ -20,6 +20,7 @@ mod error;
 mod folder;
 mod limits;
 mod native;
+pub mod outline;
 pub mod parse;
 mod source;
 mod yaml;

@@ -70,7 +70,7 @@ pub(crate) struct File {
 }
 
 impl File {
-    fn open(path: &Path) -> Result<Self, Error> {
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
         let reader = fs::File::open(path).map_err(|cause| unreadable(path, cause))?;
         // A pipe, such as the shell's `<(...)`, has no folder worth starting from.

@@ -76,7 +76,7 @@ fn type_name(job_type: JobType) -> &'static str {
 }
 
 /// The known key that `key` was probably meant to be.
-pub(super) fn nearest(key: &str, known: &[&'static str]) -> Option<&'static str> {
+pub fn nearest<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let key = key.to_lowercase().replace('-', "_");
     let synonym = SYNONYMS
         .iter()

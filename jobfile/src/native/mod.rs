@@ -11,6 +11,7 @@ mod task;
 
 use std::cell::RefCell;
 
+pub use keys::nearest;
 use omega_proto::v1::document::Kind;
 pub(crate) use origin::Origin;
 
