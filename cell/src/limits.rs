@@ -24,6 +24,9 @@ pub const MAX_CLAIMS: usize = 10_000;
 /// Alternate nodes of one claim. Three already rescue almost every lost race.
 pub const MAX_ALTERNATES: usize = 8;
 
+/// Attempts on a node among which a conflict's winner is looked for: all, at the default task cap.
+pub(crate) const MAX_RIVALS: usize = 1000;
+
 /// Operations of one kind that the controllers decide at a time, and records that one purge removes.
 pub const MAX_BATCH: usize = 4096;
 

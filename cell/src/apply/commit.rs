@@ -12,7 +12,7 @@ use omega_proto::{
 
 use super::{Edit, Placer, claim::refusal};
 use crate::{
-    Job, JobId, NodeId,
+    Job, JobId,
     limits::MAX_CLAIMS,
     spec::{at_most, require},
 };
@@ -69,14 +69,7 @@ impl Edit<'_> {
             }
             Ok(job) => self.claim_each(&job, transaction),
         };
-        for refusal in &mut result.refusals {
-            refusal.snapshot_age_revisions =
-                self.cell.revision.saturating_sub(transaction.snapshot_revision);
-            let stamps = self.stamps_before(NodeId(refusal.node_id)).filter(|_| !refusal.invalid);
-            let winner = stamps.filter(|stamps| stamps.placed > transaction.snapshot_revision);
-            refusal.winner =
-                winner.and_then(|stamps| stamps.placed_by.as_deref()).unwrap_or_default().into();
-        }
+        self.name_winners(scheduler, transaction, &mut result.refusals);
         result
     }
 

@@ -110,3 +110,39 @@ fn a_trial_judges_as_the_store_does_and_leaves_its_snapshot_alone() {
     assert_eq!(trial.claim(job, &claims[1]).unwrap_err().misfit(), Misfit::Full);
     assert_eq!((live(trial.cell()).count(), live(&world.cell).count()), (1, 0));
 }
+
+#[test]
+fn the_winner_is_the_rival_even_if_the_loser_placed_there_last() {
+    let mut world = World::with_nodes(1);
+    let web = world.submit(service("web", 1).cpus(2));
+    let [first, second] = ["a", "b"].map(|name| world.submit(batch(name, 1).cpus(2)));
+    let planned_ahead = world.plan(second, [on(0, 1)]);
+    world.place(web, 0, 1);
+    world.place(first, 0, 1);
+    assert_eq!(
+        world.commit(planned_ahead),
+        "accepted 0; claim 0 on n1: conflict Misfit Full(cpu), won by service, age 2"
+    );
+}
+
+#[test]
+fn a_lone_instance_never_loses_to_itself() {
+    let mut world = World::with_nodes(1);
+    let [first, second] = ["a", "b"].map(|name| world.submit(batch(name, 1).cpus(3)));
+    let planned = world.plan(second, [on(0, 1)]);
+    world.place(first, 0, 1);
+    assert_eq!(
+        world.commit(planned),
+        "accepted 0; claim 0 on n1: conflict Misfit Full(cpu), age 1"
+    );
+}
+
+#[test]
+fn a_bystander_on_the_node_is_no_winner() {
+    let mut world = World::with_nodes(2);
+    let (web, render) = (world.submit(service("web", 1)), world.submit(batch("render", 2)));
+    let planned = world.plan(render, [on(0, 1)]);
+    world.place(web, 0, 1);
+    world.place(render, 0, 2);
+    assert_eq!(world.commit(planned), "accepted 0; claim 0 on n1: conflict NotInDemand, age 2");
+}
