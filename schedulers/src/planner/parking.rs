@@ -15,10 +15,13 @@ use super::{
 };
 use crate::room::{Amounts, Room};
 
+/// Where a job is parked, and what else it waits for.
+type Ticket = (Option<Arc<Class>>, Vec<Topic>, Place);
+
 #[derive(Default)]
 pub(super) struct Parking {
     lots: BTreeMap<Arc<Class>, Lot>,
-    parked: BTreeMap<JobId, (Option<Arc<Class>>, Vec<Topic>, Place)>,
+    parked: BTreeMap<JobId, Ticket>,
     followers: BTreeSet<(Topic, JobId)>,
     /// The cursor of each lot that has hope. Only these jobs are tested, one after another, so
     /// room for one task costs the same however many jobs wait for it.

@@ -7,8 +7,10 @@ use std::{
 
 use omega_cell::{Job, JobId};
 
+type Line = BTreeSet<(u64, JobId)>;
+
 #[derive(Default)]
-pub(super) struct Lines(BTreeMap<(Reverse<u32>, String), BTreeSet<(u64, JobId)>>);
+pub(super) struct Lines(BTreeMap<(Reverse<u32>, String), Line>);
 
 impl Lines {
     pub(super) fn insert(&mut self, job: &Job, place: u64) {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use omega_cell::{Cell, Job, JobId};
+use omega_cell::{Cell, Job, JobId, limits::MAX_RESERVATION_MS};
 use omega_jobfile::parse::duration;
 use omega_proto::v1::Reservation;
 
@@ -22,8 +22,11 @@ use crate::{Draft, Round};
 /// How long a job waits for a reservation, unless its parameter `reserve_after` says otherwise.
 const RESERVE_AFTER: Duration = Duration::from_secs(60);
 
-/// How long a reservation lasts beyond its start. It is renewed when half of this is left.
+/// How long a new reservation lasts beyond its start. It is renewed when half of this is left.
 const TERM_MS: u64 = 300_000;
+
+/// A renewal is for as long as it has stood, up to this: each one wakes the jobs that it keeps out.
+const LONGEST_TERM_MS: u64 = MAX_RESERVATION_MS / 2;
 
 /// The least time between two comparisons of a reservation with the best that could be had.
 const REVIEW_MS: u64 = 5000;
@@ -189,7 +192,8 @@ impl Reservations {
             self.moved_at_ms = now_ms;
         }
         if is_expiring || best.start_ms < start_ms {
-            reserve(&job, best, draft);
+            let term_ms = now_ms.saturating_sub(self.moved_at_ms).clamp(TERM_MS, LONGEST_TERM_MS);
+            reserve(&job, best, term_ms, draft);
         }
         self.explain(&job, draft);
         Some(job)
@@ -222,7 +226,7 @@ impl Reservations {
         (self.moved_at_ms, self.review_at_ms) = (now_ms, now_ms + REVIEW_MS);
         let best = opening(draft, &job, now_ms);
         let cannot_fit = best.is_none() && job.counts().live == 0;
-        let is_granted = best.is_some_and(|best| reserve(&job, best, draft));
+        let is_granted = best.is_some_and(|best| reserve(&job, best, TERM_MS, draft));
         if !is_granted {
             self.stand_aside(&job, now_ms);
         }
@@ -288,8 +292,13 @@ impl Reservations {
     }
 }
 
-fn reserve(job: &Job, Opening { rooms, start_ms }: Opening, draft: &mut Draft) -> bool {
-    let expires_ms = start_ms.saturating_add(TERM_MS);
+fn reserve(
+    job: &Job,
+    Opening { rooms, start_ms }: Opening,
+    term_ms: u64,
+    draft: &mut Draft,
+) -> bool {
+    let expires_ms = start_ms.saturating_add(term_ms);
     draft.reserve(job.id(), Reservation { job_id: job.id().0, rooms, start_ms, expires_ms }).is_ok()
 }
 
