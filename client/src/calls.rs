@@ -55,6 +55,7 @@ calls! {
         Read list_members(ListMembersRequest) -> ListMembersResponse;
         Read list_quotas(ListQuotasRequest) -> ListQuotasResponse;
         Read list_events(ListEventsRequest) -> ListEventsResponse;
+        Read get_conflicts(GetConflictsRequest) -> GetConflictsResponse;
     }
     SchedulingClient {
         Write register_scheduler(RegisterSchedulerRequest) -> RegisterSchedulerResponse, fill request_id;

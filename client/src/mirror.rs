@@ -1,15 +1,20 @@
 //! A copy of the cell that follows the store.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use omega_cell::{BadRecord, Cell, Revision};
 use omega_proto::v1::{Change, WatchRequest, WatchResponse};
 use prost::Message;
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
 use crate::{Client, Error};
 
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+/// The most snapshots that a lagging mirror holds back.
+const LAGGING_SNAPSHOTS: u32 = 256;
 
 /// A copy of the cell that follows the store, through changes of leader and after falling behind.
 /// Within an incarnation it never goes back. It stops following when its last clone is dropped.
@@ -18,7 +23,7 @@ pub struct Mirror {
     latest: watch::Receiver<Latest>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Latest {
     cell: Cell,
     /// Why the mirror has stopped for good.
@@ -39,6 +44,19 @@ impl Mirror {
         let mut mirror = Self { latest };
         mirror.changed().await?;
         Ok(mirror)
+    }
+
+    /// A mirror that shows what this one showed a while ago, for experiments with stale snapshots.
+    #[must_use]
+    pub fn lagging(self, by: Duration) -> Self {
+        let (sender, latest) = watch::channel(self.latest.borrow().clone());
+        tokio::spawn(async move {
+            tokio::select! {
+                () = delay(self.latest, by, &sender) => {}
+                () = sender.closed() => {}
+            }
+        });
+        Self { latest }
     }
 
     /// The latest snapshot.
@@ -67,6 +85,28 @@ impl Mirror {
         let latest = latest
             .map_err(|_| Error::Config("the runtime that the mirror ran on has stopped".into()))?;
         latest.failure.clone().map_or_else(|| Ok(latest.cell.clone()), Err)
+    }
+}
+
+/// Passes on each state of a mirror once it is old enough, until that mirror has stopped.
+async fn delay(mut source: watch::Receiver<Latest>, by: Duration, sender: &watch::Sender<Latest>) {
+    let (mut held, mut is_open) = (VecDeque::<(Instant, Latest)>::new(), true);
+    let mut next_look = Instant::now();
+    while is_open || !held.is_empty() {
+        let due = held.front().map_or(next_look, |(due, _)| *due);
+        let look = async {
+            sleep_until(next_look).await;
+            source.changed().await
+        };
+        tokio::select! {
+            changed = look, if is_open => {
+                (is_open, next_look) = (changed.is_ok(), Instant::now() + by / LAGGING_SNAPSHOTS);
+                held.push_back((Instant::now() + by, source.borrow_and_update().clone()));
+            }
+            () = sleep_until(due), if !held.is_empty() => {
+                held.pop_front().into_iter().for_each(|(_, old)| _ = sender.send_replace(old));
+            }
+        }
     }
 }
 

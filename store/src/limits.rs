@@ -43,3 +43,18 @@ pub(crate) const LOG_WAIT: Duration = Duration::from_secs(10);
 
 /// How long a new connection or stream may take to say who it is.
 pub(crate) const GREETING_WAIT: Duration = Duration::from_secs(10);
+
+/// The record of conflicts: some 150,000 refused claims, or half a day of a quiet cell.
+pub(crate) const CONFLICT_LOG_BYTES: usize = 16 << 20;
+
+/// That record is read and dropped in slices. One ends after this long,
+pub(crate) const CONFLICT_SLICE_MS: u64 = 1000;
+
+/// or at this size, which bounds what `apply` copies if a reader holds the slice that it writes to.
+pub(crate) const CONFLICT_SLICE_BYTES: usize = 128 << 10;
+
+/// Nodes and causes in a summary of conflicts.
+pub(crate) const MAX_RANKED: usize = 100;
+
+/// Tallies in the periods of such a summary, which keeps it within a message.
+pub(crate) const MAX_PERIOD_TALLIES: usize = 20_000;

@@ -1,11 +1,13 @@
 //! Connects a scheduler to a live cell, and keeps it connected.
 
+mod activity;
 mod desk;
 mod program;
 mod session;
 
 use std::{convert::Infallible, io, time::Duration};
 
+use activity::Timesheet;
 use desk::Desk;
 use omega_client::{Client, Mirror};
 use omega_proto::v1::{Reason, RegisterSchedulerRequest, ResignRequest, SchedulerSession};
@@ -35,6 +37,8 @@ pub struct Options {
     pub settings: Settings,
     /// The seed of its random source.
     pub seed: u64,
+    /// For experiments: how long it is kept from seeing each change to the cell. Zero unless set.
+    pub staleness: Duration,
 }
 
 impl Options {
@@ -45,6 +49,7 @@ impl Options {
             instance: format!("instance-{:08x}", rand::random::<u32>()),
             settings: Settings::default(),
             seed: rand::random(),
+            staleness: Duration::ZERO,
         }
     }
 }
@@ -110,6 +115,9 @@ async fn serve(
 ) -> Result<Infallible, Error> {
     // Loading a large cell could outlast a lease, so the mirror comes first.
     let mut mirror = persist("read the cell", || Mirror::start(client.clone())).await?;
+    if !options.staleness.is_zero() {
+        mirror = mirror.lagging(options.staleness);
+    }
     let request = RegisterSchedulerRequest {
         scheduler: options.name.clone(),
         instance: options.instance.clone(),
@@ -119,7 +127,8 @@ async fn serve(
         let response = persist("register", || client.register_scheduler(request.clone())).await?;
         let id = current.insert(response.session.unwrap_or_default());
         info!("registered");
-        let session = Session { id, lease: Duration::from_millis(response.lease_ms), client };
+        let lease = Duration::from_millis(response.lease_ms);
+        let session = Session { id, lease, client, timesheet: Timesheet::new() };
         match session.serve(&mut mirror, desk).await {
             Error::Client(error @ omega_client::Error::Refused(_)) => {
                 // A mirror that has failed stays failed, whatever the session.

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     convert::Infallible,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use omega_client::{Client, Mirror};
@@ -15,7 +15,7 @@ use tokio::{
     time::sleep,
 };
 
-use super::{Error, desk::Desk, persist};
+use super::{Error, activity::Timesheet, desk::Desk, persist};
 use crate::limits::{REASONS, UNANSWERED_COMMITS};
 
 /// Heartbeats carry the reasons for waiting, which people read, so they come at least this often.
@@ -29,6 +29,7 @@ pub(super) struct Session<'a> {
     pub(super) id: &'a SchedulerSession,
     pub(super) lease: Duration,
     pub(super) client: &'a Client,
+    pub(super) timesheet: Timesheet,
 }
 
 impl Session<'_> {
@@ -52,8 +53,12 @@ impl Session<'_> {
         let client = self.client.clone().with_patience(self.lease / 2);
         loop {
             sleep(gap).await;
-            let request =
-                || HeartbeatRequest { session: Some(self.id.clone()), reasons: reasons.borrow()() };
+            let activity = Some(self.timesheet.hand_in());
+            let request = || HeartbeatRequest {
+                session: Some(self.id.clone()),
+                reasons: reasons.borrow()(),
+                activity,
+            };
             persist("renew its lease", || client.heartbeat(request())).await?;
         }
     }
@@ -88,13 +93,16 @@ impl Session<'_> {
                 (std::mem::take(&mut answered), mirror.snapshot(), self.id.clone());
             let round = desk.run(move |planner| {
                 answered_now.iter().for_each(|response| planner.settled(response));
-                (planner.plan(&cell, &id, now_ms()), planner.wake_at_ms(), planner.reasons())
+                let began = Instant::now();
+                let plan = planner.plan(&cell, &id, now_ms());
+                (plan, began.elapsed(), planner.wake_at_ms(), planner.reasons())
             });
-            let (plan, wake_at_ms, waiting) = round.await?;
+            let (plan, took, wake_at_ms, waiting) = round.await?;
             _ = reasons.send_replace(Box::new(move || {
                 waiting.clone().take(REASONS).map(|(job, reason)| (job.0, reason)).collect()
             }));
             if let Some(transactions) = plan {
+                self.timesheet.add(took);
                 plans.send(transactions).await.map_err(|_| Error::PlannerStopped)?;
             }
 

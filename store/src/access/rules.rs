@@ -36,6 +36,8 @@ pub(super) fn rule(path: &str) -> Option<Rule> {
             Anywhere(&[Viewer, Submitter, Scheduler])
         }
         ("omega.v1.Cells", "ListEvents") => Anywhere(&[Viewer, Submitter]),
+        // Only the leader hears how busy the schedulers are.
+        ("omega.v1.Cells", "GetConflicts") => AtLeader(&[Viewer, Submitter, Scheduler]),
 
         ("omega.v1.Scheduling", _) => AtLeader(&[Scheduler]),
         ("omega.v1.Agents", _) => AtLeader(&[Node]),

@@ -8,7 +8,7 @@ use omega_proto::{
 use prost::Message;
 use raft::eraftpb::{Entry, EntryType};
 
-use super::{Halt, History, Point, Step, log::weight};
+use super::{Halt, History, Point, Step, conflicts::ConflictLog, log::weight};
 
 /// How much of the past a member keeps.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +44,7 @@ pub struct View {
     pub state: State,
     /// Its history.
     pub history: History,
+    pub(crate) conflicts: ConflictLog,
 }
 
 /// What the entries since the last [`Machine::progress`] call for, beyond their answers.
@@ -72,7 +73,8 @@ impl Machine {
     /// Starts from a snapshot.
     pub fn new(state: State, budgets: Budgets) -> Result<Self, Halt> {
         check_rules(&state.cell)?;
-        let view = View { history: History::new(state.cell.clone()), state };
+        let conflicts = ConflictLog::new(state.cell.time_ms());
+        let view = View { history: History::new(state.cell.clone()), conflicts, state };
         Ok(Self {
             view,
             budgets,
@@ -124,6 +126,12 @@ impl Machine {
         let Applied { outcome, change } = (self.rules)(&mut state.cell, &command);
         check_rules(&state.cell)?;
         if let Some(change) = change {
+            if let (Some(Action::Commit(request)), Ok(Kind::Committed(response))) =
+                (&command.action, &outcome)
+            {
+                let View { state, history, conflicts } = &self.view;
+                conflicts.note_commit((request, response), &state.cell, history);
+            }
             self.record(command, &change);
         }
         Ok(Some(outcome))

@@ -4,6 +4,7 @@
 //! [`Consensus`] orders commands and hands them, once committed, to a [`Machine`]. That applies
 //! them and publishes [`View`]s, from which reads and each [`Watcher`] are served.
 
+pub(crate) mod conflicts;
 mod consensus;
 mod history;
 mod log;

@@ -10,7 +10,7 @@ use omega_proto::{
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, Sink, pages::page, streams::Stream};
+use super::{Api, Reply, Sink, conflicts, pages::page, streams::Stream};
 use crate::{
     access::Caller,
     core::{View, Watcher},
@@ -77,6 +77,8 @@ impl Cells for Api {
             leader_id,
             cell: Some(cell.info().clone()),
             silent_ids: self.0.silent.lock().clone(),
+            term: self.0.replica.standing.borrow().term,
+            log_index: self.0.replica.views.borrow().state.point.index,
         }))
     }
 
@@ -112,6 +114,16 @@ impl Cells for Api {
             events: events(&view, &caller, &request),
         });
         Ok(Response::new(events.await?))
+    }
+
+    async fn get_conflicts(
+        &self,
+        request: Request<GetConflictsRequest>,
+    ) -> Reply<GetConflictsResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let view = self.0.view(&caller).await?;
+        let report = move || conflicts::report(&view, &caller, &request, crate::now_ms());
+        Ok(Response::new(member::off_thread(report).await??))
     }
 }
 

@@ -3,6 +3,7 @@
 mod admin;
 mod agents;
 mod cells;
+mod conflicts;
 mod dry_run;
 mod jobs;
 mod logs;

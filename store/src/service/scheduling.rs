@@ -45,6 +45,10 @@ impl Scheduling for Api {
             (self.0.leader().await?, own_session(&caller, request.session.as_ref())?);
         self.0.replica.cell().instance_of(session)?;
         leader.sessions.renew(Holder::Scheduler(session.scheduler.clone(), session.epoch));
+        if let Some(activity) = request.activity {
+            let conflicts = self.0.replica.view().conflicts;
+            conflicts.note_activity(&session.scheduler, activity, crate::now_ms());
+        }
         leader.sessions.set_reasons(session.epoch, request.reasons);
         Ok(Response::new(HeartbeatResponse {}))
     }

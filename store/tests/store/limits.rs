@@ -28,7 +28,8 @@ async fn what_passes_a_limit_is_refused_with_the_field_and_the_limit() {
     let commit = scheduler.commit(vec![Transaction { claims, ..Default::default() }]).await;
     says(&refused(commit, Reason::TooLarge), &["transactions", "limit of 10000"]);
     let reasons = [(1, "x".repeat(4 << 20))].into();
-    let heartbeat = admin.heartbeat(HeartbeatRequest { session: Some(scheduler.session), reasons });
+    let session = Some(scheduler.session);
+    let heartbeat = admin.heartbeat(HeartbeatRequest { session, reasons, ..Default::default() });
     assert_eq!(refused(heartbeat.await, Reason::TooLarge).field, "reasons");
     let reports = vec![AttemptId::default(); MAX_REPORTS + 1];
     let report = Agent::register(&admin, "n1").await.report(&reports, None).await;

@@ -30,6 +30,7 @@ const TABLE: &str = "
     omega.v1.Cells/ListMembers               y     y        y         y      -    ?      ?
     omega.v1.Cells/ListQuotas                y     y        y         y      -    ?      ?
     omega.v1.Cells/ListEvents                y     y        y         -      -    ?      ?
+    omega.v1.Cells/GetConflicts              y     y        y         y      -    ?      ?
     omega.v1.Scheduling/RegisterScheduler    y     -        -         y      -    ?      ?
     omega.v1.Scheduling/Heartbeat            y     -        -         y      -    ?      ?
     omega.v1.Scheduling/Commit               y     -        -         y      -    ?      ?
