@@ -30,6 +30,7 @@ mod sweep;
 pub mod workload;
 
 pub use cli::{Command, Output, main};
+pub use engine::meter::{Meter, packing};
 pub use error::Error;
 pub use input::Input;
 pub use lab::Lab;

@@ -91,6 +91,11 @@ impl Draft {
         &mut self.rng
     }
 
+    /// The jobs that the round has handed out so far, by id.
+    pub fn handed_out(&self) -> impl Iterator<Item = JobId> {
+        self.round.turns.keys().copied()
+    }
+
     /// A job's first task that is still in demand.
     pub fn next_task(&self, job: JobId) -> Option<TaskId> {
         self.cell().demand(self.cell().job(job)?).next()

@@ -8,10 +8,7 @@ use std::{
 use omega_cell::{Cell, JobId, Revision, limits::MAX_CLAIMS};
 use omega_proto::{
     internal::{command::Action, outcome::Kind},
-    v1::{
-        CommitMode, CommitRequest, CommitResponse, ConflictMode, RegisterSchedulerRequest,
-        SchedulerSession, Transaction,
-    },
+    v1::{CommitRequest, CommitResponse, RegisterSchedulerRequest, SchedulerSession, Transaction},
 };
 use omega_schedulers::{Planner, Scheduler};
 use rand::Rng;
@@ -24,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Settings, placement,
-    settings::{Architecture, Commit, Conflict, DecisionTime},
+    settings::{Architecture, DecisionTime},
 };
 
 /// All the instances of one scheduler name.
@@ -117,15 +114,8 @@ impl Instance {
 fn planner_settings(settings: &Settings) -> omega_schedulers::Settings {
     let mut planner = omega_schedulers::Settings::default();
     planner.alternates = settings.alternates;
-    planner.conflict_mode = match settings.conflict {
-        Conflict::Fit => ConflictMode::Fit,
-        Conflict::Node => ConflictMode::Node,
-        Conflict::Strict => ConflictMode::Strict,
-    };
-    planner.commit_mode = match settings.commit {
-        Commit::Incremental => CommitMode::Incremental,
-        Commit::Atomic => CommitMode::Atomic,
-    };
+    planner.conflict_mode = settings.conflict.into();
+    planner.commit_mode = settings.commit.into();
     if !settings.is_live() {
         (planner.round_claims, planner.job_claims) = (MAX_CLAIMS, MAX_CLAIMS);
     }

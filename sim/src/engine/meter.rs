@@ -15,8 +15,9 @@ pub(super) fn add(total: &mut Amounts, amounts: Amounts, sign: i128) {
     total.iter_mut().zip(amounts).for_each(|(total, amount)| *total += sign * amount);
 }
 
+/// Measures how full a cell is and how tightly it is packed, from a series of its snapshots.
 #[derive(Default)]
-pub(super) struct Meter {
+pub struct Meter {
     allocated: Gauge,
     /// The capacity of the nodes that are ready.
     ready: Gauge,
@@ -32,7 +33,8 @@ struct Gauge {
 }
 
 impl Meter {
-    pub(super) fn follow(&mut self, old: &Cell, new: &Cell, now_us: u64) {
+    /// Takes the snapshot that holds from now on. `old` is the one before, or at first an empty cell.
+    pub fn follow(&mut self, old: &Cell, new: &Cell, now_us: u64) {
         self.advance(now_us);
         for id in new.changed_nodes(old) {
             old.node(id).into_iter().for_each(|node| self.count(node, -1));
@@ -50,7 +52,8 @@ impl Meter {
         highest(shares(amounts.map(|it| it as f64), self.ready.now.map(|it| it as f64)))
     }
 
-    pub(super) fn finish(mut self, end_us: u64) -> CellMetrics {
+    /// The packing and the allocated shares, as means from time 0 to the end.
+    pub fn finish(mut self, end_us: u64) -> CellMetrics {
         // A run that ends as it starts is measured as it stands.
         self.advance(end_us.max(1));
         let [cpu_allocated, memory_allocated, gpu_allocated] =
@@ -81,6 +84,17 @@ impl Meter {
             }
         }
     }
+}
+
+/// [`CellMetrics::packing`] at one moment, from the capacity and the use of each node that runs
+/// anything.
+pub fn packing(nodes: impl IntoIterator<Item = (Resources, Resources)>) -> f64 {
+    let (mut occupied, mut allocated) = (Amounts::default(), Amounts::default());
+    for (capacity, used) in nodes {
+        add(&mut occupied, amounts(&capacity), 1);
+        add(&mut allocated, amounts(&used), 1);
+    }
+    highest(shares(allocated.map(|it| it as f64), occupied.map(|it| it as f64)))
 }
 
 fn shares(parts: [f64; 3], wholes: [f64; 3]) -> [f64; 3] {

@@ -6,7 +6,7 @@ mod desks;
 mod filler;
 mod jobs;
 mod live;
-mod meter;
+pub(crate) mod meter;
 mod mirror;
 mod nodes;
 mod offers;

@@ -37,6 +37,14 @@ pub(crate) fn scheduler(lab: &Lab, settings: &Settings, name: &str) -> Option<Bo
     }
 }
 
+impl Placement {
+    /// A new scheduler that places batch jobs in this way. Only a [`Lab`] can make its own.
+    pub fn batch_scheduler(self, alternates: usize) -> Option<Box<dyn Scheduler>> {
+        let settings = Settings { placement: Some(self), alternates, ..Settings::default() };
+        scheduler(&Lab::default(), &settings, "batch").filter(|_| self != Self::Own)
+    }
+}
+
 pub(crate) struct Random {
     pub(crate) alternates: usize,
 }

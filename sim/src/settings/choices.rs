@@ -3,6 +3,7 @@
 use std::fmt;
 
 use clap::ValueEnum;
+use omega_proto::v1::{CommitMode, ConflictMode};
 use serde::{Deserialize, Serialize};
 
 /// Gives each choice one spelling, for flags, experiment files and reports.
@@ -115,5 +116,24 @@ choices! {
         RelativeSize,
         /// Not at all
         None,
+    }
+}
+
+impl From<Conflict> for ConflictMode {
+    fn from(conflict: Conflict) -> Self {
+        match conflict {
+            Conflict::Fit => Self::Fit,
+            Conflict::Node => Self::Node,
+            Conflict::Strict => Self::Strict,
+        }
+    }
+}
+
+impl From<Commit> for CommitMode {
+    fn from(commit: Commit) -> Self {
+        match commit {
+            Commit::Incremental => Self::Incremental,
+            Commit::Atomic => Self::Atomic,
+        }
     }
 }
