@@ -3,7 +3,9 @@
 mod agent;
 mod apply;
 mod backup;
+mod bench;
 mod cancel;
+mod conflicts;
 mod cordon;
 mod delete;
 mod describe;
@@ -68,6 +70,7 @@ enum Command {
     Cancel(cancel::Cancel),
     Delete(delete::Delete),
     Events(events::Events),
+    Conflicts(conflicts::Conflicts),
     Init(init::Init),
     Server(server::Server),
     Agent(agent::Agent),
@@ -81,6 +84,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Resume(resume::Resume),
+    Bench(bench::Bench),
     Sim(sim::Sim),
 }
 
@@ -103,6 +107,7 @@ impl Arguments {
             Command::Cancel(command) => command.run(context).await,
             Command::Delete(command) => command.run(context).await,
             Command::Events(command) => command.run(context).await,
+            Command::Conflicts(command) => command.run(context).await,
             Command::Init(command) => command.run(context),
             Command::Server(command) => command.run().await,
             Command::Agent(command) => command.run(context).await,
@@ -114,6 +119,7 @@ impl Arguments {
             Command::Backup(command) => command.run(context).await,
             Command::Restore(command) => command.run(context),
             Command::Resume(command) => command.run(context).await,
+            Command::Bench(command) => command.run(context).await,
             Command::Sim(command) => command.run(context),
         }
     }

@@ -1,6 +1,8 @@
 //! How each object of the API looks, in a table and in JSON. Scripts rely on the JSON keys.
 
 pub(crate) mod applied;
+pub(crate) mod bench;
+pub(crate) mod conflicts;
 mod event;
 pub(crate) mod explanation;
 pub(crate) mod job;
