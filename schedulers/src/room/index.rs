@@ -20,6 +20,8 @@ pub(super) struct Index {
     filed: BTreeMap<NodeId, (Arc<Kind>, Tiers)>,
     /// Nodes are filed when a search needs them, so an index that nobody asks costs little.
     stale: BTreeSet<NodeId>,
+    /// Until it is first asked, every node is stale.
+    pub(super) has_been_asked: bool,
 }
 
 /// What keeps whole sets of nodes from a job. Plain nodes sort first, and so are used first.
@@ -50,11 +52,19 @@ impl Kind {
 impl Index {
     pub(super) fn new(measure: fn(&Cell, &Node) -> Tiers, seed: u64) -> Self {
         let (shelves, filed, stale) = Default::default();
-        Self { measure, seed, shelves, filed, stale }
+        Self { measure, seed, shelves, filed, stale, has_been_asked: false }
     }
 
     pub(super) fn mark_changed(&mut self, node: NodeId) {
-        self.stale.insert(node);
+        if self.has_been_asked {
+            self.stale.insert(node);
+        }
+    }
+
+    fn note_asked(&mut self, cell: &Cell) {
+        if !std::mem::replace(&mut self.has_been_asked, true) {
+            self.stale = cell.nodes().map(Node::id).collect();
+        }
     }
 
     /// The shelves whose nodes are of a kind that suits a job, with their tiers, lowest first.
@@ -63,6 +73,7 @@ impl Index {
         cell: &Cell,
         spec: &'a Spec,
     ) -> impl Iterator<Item = (u32, &'a Shelf)> + use<'a> {
+        self.note_asked(cell);
         for node in std::mem::take(&mut self.stale) {
             self.refile(cell, node);
         }
@@ -71,6 +82,7 @@ impl Index {
     }
 
     pub(super) fn tiers(&mut self, cell: &Cell, node: NodeId) -> &[(u32, Amounts)] {
+        self.note_asked(cell);
         if self.stale.remove(&node) {
             self.refile(cell, node);
         }

@@ -35,6 +35,10 @@ impl Room {
     }
 
     pub(crate) fn mark_changed(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
+        // Listing the nodes is often a comparison of snapshots, which is costly.
+        if ![&self.free, &self.evictable, &self.whole].iter().any(|index| index.has_been_asked) {
+            return;
+        }
         for node in nodes {
             self.free.mark_changed(node);
             self.evictable.mark_changed(node);

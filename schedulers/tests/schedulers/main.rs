@@ -1,6 +1,7 @@
 //! Stories about the SDK and the built-in schedulers, told through the public test kit.
 
 mod batch;
+mod draws;
 mod fair_share;
 mod large;
 mod mapreduce;

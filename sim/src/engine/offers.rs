@@ -21,7 +21,8 @@ struct Offer {
 }
 
 impl Allocator {
-    /// Locks all the free room that no other offer holds, unless there is none.
+    /// Locks all the free room that no other offer holds. While another has nearly all of it,
+    /// there is no offer until what is left could take a task of the job.
     pub(super) fn offer(
         &mut self,
         desk: usize,
@@ -33,11 +34,15 @@ impl Allocator {
             None => (cell.clone(), self.without_locked(cell)),
             Some(whole) => {
                 let freed = cell.changed_nodes(&whole.cell).filter_map(|id| cell.node(id));
-                let nodes: Vec<_> = freed.filter_map(|node| self.unlocked(node)).collect();
-                if nodes.is_empty() {
+                let rooms: Vec<_> = freed.filter_map(|it| Some((it, self.unlocked(it)?))).collect();
+                let needs = job.spec().needs();
+                let suffices =
+                    |room: &Resources| needs.iter().all(|(it, need)| room.get(it) >= need);
+                if !rooms.iter().any(|(_, room)| suffices(room)) {
                     return Ok(None);
                 }
-                (Cell::default(), nodes.into_iter().chain(job_records(cell, job)).collect())
+                let nodes = rooms.iter().map(|(node, room)| resized(node, room));
+                (Cell::default(), nodes.chain(job_records(cell, job)).collect())
             }
         };
         let records = records.into_iter().map(|kind| Record { kind: Some(kind) }).collect();
@@ -63,11 +68,14 @@ impl Allocator {
         locked.into_iter().filter_map(|id| cell.node(id)).map(shrink).collect()
     }
 
-    /// A node that is just its free room that is in no offer, if it has any.
-    fn unlocked(&self, node: &Node) -> Option<Kind> {
-        let room =
-            each_resource(node, |name| node.free(name).saturating_sub(self.locked(node, name)));
-        room.iter().next().map(|_| resized(node, &room))
+    /// A node's free room that is in no offer, if it has any.
+    fn unlocked(&self, node: &Node) -> Option<Resources> {
+        let mut room = each_resource(node, |name| node.free(name));
+        for locked in self.0.values().filter_map(|offer| offer.cell.node(node.id())) {
+            room = each_resource(node, |name| room.get(name).saturating_sub(locked.free(name)));
+        }
+        let is_some = room.iter().next().is_some();
+        is_some.then_some(room)
     }
 
     fn locked(&self, node: &Node, resource: &str) -> u64 {
