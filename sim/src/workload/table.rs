@@ -19,6 +19,9 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A line that names this many of a kind's columns is its header.
 const COLUMNS_TO_RECOGNISE: usize = 3;
 
+/// How a spreadsheet labels a row of sums, which would otherwise pass for one huge node or pod.
+const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
+
 /// The columns of a kind of table. Others are ignored.
 #[derive(PartialEq)]
 pub(super) struct Schema {
@@ -100,26 +103,35 @@ impl<'a> Table<'a> {
         let mut cells = StringRecord::new();
         while reader.read_record(&mut cells).map_err(|cause| self.text.error(cause))? {
             let row = Row { table: self, line: self.line_of(&cells), cells: &cells };
-            let filled = |cell| !trim(cell).is_empty();
-            if !cells.iter().any(filled)
-                || (cells[0].starts_with('#')
-                    && !cells.iter().skip(self.header.len() - 1).any(filled))
-                || cells.iter().map(trim).eq(self.header.iter().map(trim))
-            {
-                continue;
+            if self.holds_data(&cells) {
+                self.check_shape(&row)?;
+                visit(&row)?;
             }
-            if cells.iter().skip(self.header.len()).any(filled) {
-                return Err(row.error(
-                    "this row has more cells than the header; put quotes around a value that \
-                     holds the separator",
-                ));
-            }
-            if cells.iter().any(|cell| self.swallows_rows(cell)) {
-                return Err(row.error("a quote opens here and runs on over other rows; close it"));
-            }
-            visit(&row)?;
         }
         Ok(())
+    }
+
+    fn holds_data(&self, cells: &StringRecord) -> bool {
+        let is_comment = |first: &str| {
+            first.starts_with('#') && filled(cells).count() < self.schema.required.len()
+        };
+        filled(cells).next().is_some_and(|first| !is_comment(first))
+            && !cells.iter().map(trim).eq(self.header.iter().map(trim))
+    }
+
+    fn check_shape(&self, row: &Row) -> Result<(), Error> {
+        let is_total = |label: &str| TOTALS.iter().any(|it| it.eq_ignore_ascii_case(label));
+        let cause = if row.cells.iter().skip(self.header.len()).any(|cell| !trim(cell).is_empty()) {
+            "this row has more cells than the header; put quotes around a value that holds the \
+             separator"
+        } else if row.cells.iter().any(|cell| self.swallows_rows(cell)) {
+            "a quote opens here and runs on over other rows; close it"
+        } else if filled(row.cells).next().is_some_and(|it| is_total(it.trim_end_matches(':'))) {
+            "this is a row of totals; remove it"
+        } else {
+            return Ok(());
+        };
+        Err(row.error(cause))
     }
 
     fn check_header(&self) -> Result<(), Error> {
@@ -139,7 +151,7 @@ impl<'a> Table<'a> {
     fn swallows_rows(&self, cell: &str) -> bool {
         let is_row =
             |line: &str| line.matches(char::from(self.delimiter)).count() + 1 >= self.columns.len();
-        cell.contains('\n') && cell.lines().skip(1).any(is_row)
+        cell.contains('\n') && cell.lines().any(is_row)
     }
 
     /// The reader's position is that of the blank lines before a record.
@@ -162,6 +174,10 @@ impl<'a> Table<'a> {
             })
         })
     }
+}
+
+fn filled(cells: &StringRecord) -> impl Iterator<Item = &str> {
+    cells.iter().map(trim).filter(|cell| !cell.is_empty())
 }
 
 fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {

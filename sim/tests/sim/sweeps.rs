@@ -152,16 +152,18 @@ fn a_mistake_is_refused_with_its_line_before_anything_runs() {
 }
 
 #[test]
-fn a_run_in_which_an_authors_scheduler_panics_loses_no_other() {
+fn a_run_in_which_an_authors_scheduler_cannot_start_loses_no_other() {
     static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
-    struct Brittle;
-    impl Scheduler for Brittle {
-        fn schedule(&mut self, _: &mut Round, _: &mut Draft) {
-            assert!(HAS_PANICKED.swap(true, Ordering::Relaxed), "the first time is the hardest");
-        }
+    struct Idle;
+    impl Scheduler for Idle {
+        fn schedule(&mut self, _: &mut Round, _: &mut Draft) {}
     }
+    let lab = Lab::with_scheduler("brittle", || {
+        assert!(HAS_PANICKED.swap(true, Ordering::Relaxed), "the first time is the hardest");
+        Idle
+    });
     let bench = Bench::new(&EXPERIMENT.replace("placement: random", "placement: own"));
-    let error = bench.sweep(&Lab::with_scheduler("brittle", || Brittle), &["--threads=1"]);
+    let error = bench.sweep(&lab, &["--threads=1"]);
 
     assert!(error.unwrap_err().to_string().starts_with("1 of 8 runs failed"));
     let files = bench.files();

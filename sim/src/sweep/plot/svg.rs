@@ -103,7 +103,13 @@ impl fmt::Display for Through<'_> {
 
 /// A generous guess, since the reader's font is unknown.
 pub(super) fn text_width(text: &str) -> f64 {
-    text.chars().count() as f64 * FONT_SIZE * 0.54
+    let ems = |letter| match letter {
+        'f' | 'i' | 'j' | 'l' | 'r' | 't' | ' ' | ',' | '.' | '-' => 0.32,
+        'm' | 'w' | 'A'..='Z' => 0.8,
+        _ if letter.is_ascii() => 0.58,
+        _ => 1.0,
+    };
+    text.chars().map(ems).sum::<f64>() * FONT_SIZE
 }
 
 /// Makes text safe between the tags of SVG or HTML.
