@@ -44,14 +44,14 @@ pub struct Settings {
     pub(super) staleness: Span,
 
     /// Added to a racer's real decision time for each job
-    #[arg(long, value_name = "D", default_value = "20ms", help_heading = "Decision time")]
+    #[arg(long, value_name = "D", default_value = "10ms", help_heading = "Decision time")]
     #[arg(alias = "batch-t-job", value_parser = span)]
     pub(super) t_job: Span,
     /// The same for racer-1 alone, which then stands for the paper's slow service scheduler
     #[arg(long, value_name = "D", value_parser = span, help_heading = "Decision time")]
     pub(super) service_t_job: Option<Span>,
     /// Added for each task that is still unplaced
-    #[arg(long, value_name = "D", default_value = "1ms", help_heading = "Decision time")]
+    #[arg(long, value_name = "D", default_value = "500us", help_heading = "Decision time")]
     #[arg(value_parser = span)]
     pub(super) t_task: Span,
 

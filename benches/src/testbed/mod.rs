@@ -119,7 +119,7 @@ impl<'a> Testbed<'a> {
 
     /// A configuration with a new token, which is good for these schedulers and no others.
     pub(crate) async fn scheduler_config(&self, scope: Vec<String>) -> Result<Config> {
-        let name = format!("bench-{}", omega_client::random_id());
+        let name = format!("bench-{:012x}", rand::random::<u64>() >> 16);
         let token = Token { name, role: Role::Scheduler.into(), scope, ..Default::default() };
         let request = CreateTokenRequest { token: Some(token), ..Default::default() };
         let mut config = self.config("scheduler")?;
