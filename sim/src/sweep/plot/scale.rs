@@ -113,7 +113,7 @@ fn step(span: f64) -> f64 {
     [1.0, 2.0, 5.0]
         .map(|n| n * power)
         .into_iter()
-        .find(|step| span / step <= 6.0)
+        .find(|step| span / step < 6.001)
         .unwrap_or(10.0 * power)
 }
 
@@ -138,6 +138,7 @@ mod tests {
     #[test]
     fn a_narrow_quantity_starts_at_zero_and_a_wide_one_is_logarithmic() {
         assert_eq!(labels(Scale::measured(&[0.41, 0.5], 0.55)), "0 0.1 0.2 0.3 0.4 0.5 0.6");
+        assert_eq!(labels(Scale::measured(&[0.9], 1.01)), "0 0.2 0.4 0.6 0.8 1 1.2");
         assert_eq!(labels(Scale::measured(&[0.004, 7.0], 8.0)), "0.001 0.01 0.1 1 10");
         assert_eq!(labels(Scale::measured(&[0.0, 0.0], 0.0)), "0 0.2 0.4 0.6 0.8 1");
     }
