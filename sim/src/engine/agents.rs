@@ -74,6 +74,7 @@ impl World {
 
     /// Takes a node and its attempts away, unless it is away already.
     pub(super) fn lose(&mut self, node: NodeId) -> Result<(), Error> {
+        self.moved_nodes.push(node);
         self.send(node, Vec::new(), true)
     }
 

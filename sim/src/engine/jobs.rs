@@ -1,6 +1,6 @@
 //! Follows each job and its attempts by comparing snapshots, as every part of a live cell does.
 
-use omega_cell::{Attempt, Cell, Job, JobId};
+use omega_cell::{Attempt, Cell, Job, JobId, NodeId};
 use omega_proto::{
     internal::command::Action,
     v1::{CancelJobRequest, HoldJobRequest, JobRef, Phase, State},
@@ -57,7 +57,7 @@ impl<'a> Engine<'a> {
         while self.seen.revision() != self.world.cell.revision() {
             let new = self.world.cell.clone();
             let old = std::mem::replace(&mut self.seen, new.clone());
-            self.meter.follow(&old, &new, self.world.now_us);
+            let mut nodes = std::mem::take(&mut self.world.moved_nodes);
             let jobs: Vec<_> = new.changed_jobs(&old).filter_map(|id| new.job(id)).collect();
             for job in jobs.iter().filter(|job| job.is_active() || job.occupies_nodes()) {
                 if !self.jobs.contains_key(&job.id()) && job.spec().scheduler() != FILLER {
@@ -65,23 +65,37 @@ impl<'a> Engine<'a> {
                 }
             }
             if jobs.iter().any(|job| has_moved(job, &old)) {
-                self.observe_attempts(&old, &new)?;
+                self.observe_attempts(&old, &new, &mut nodes)?;
             }
+            // Finding scattered nodes by comparing the snapshots costs more as the cell grows.
+            nodes.sort_unstable();
+            nodes.dedup();
+            self.meter.follow_nodes(&old, &new, nodes, self.world.now_us);
             jobs.into_iter().try_for_each(|job| self.observe_job(job))?;
         }
         Ok(())
     }
 
-    fn observe_attempts(&mut self, old: &Cell, new: &Cell) -> Result<(), Error> {
+    /// Adds to `nodes` those on which room was taken or freed.
+    fn observe_attempts(
+        &mut self,
+        old: &Cell,
+        new: &Cell,
+        nodes: &mut Vec<NodeId>,
+    ) -> Result<(), Error> {
         let mut reports = Vec::new();
         for id in new.changed_attempts(old) {
             let (was, is) = (old.attempt(id), new.attempt(id));
             match (was.filter(|it| it.is_live()), is.filter(|it| it.is_live())) {
                 (None, Some(attempt)) => {
+                    nodes.push(attempt.node());
                     self.charge(attempt, 1);
                     reports.extend(self.start(attempt));
                 }
-                (Some(attempt), None) => self.charge(attempt, -1),
+                (Some(attempt), None) => {
+                    nodes.push(attempt.node());
+                    self.charge(attempt, -1);
+                }
                 _ => {}
             }
             let stopping = is.filter(|attempt| attempt.phase() == Phase::Stopping);

@@ -1,6 +1,6 @@
 //! How full the cell is and how tightly it is packed, over time.
 
-use omega_cell::{Cell, Node, Resources};
+use omega_cell::{Cell, Node, NodeId, Resources};
 
 use crate::CellMetrics;
 
@@ -35,8 +35,19 @@ struct Gauge {
 impl Meter {
     /// Takes the snapshot that holds from now on. `old` is the one before, or at first an empty cell.
     pub fn follow(&mut self, old: &Cell, new: &Cell, now_us: u64) {
+        self.follow_nodes(old, new, new.changed_nodes(old), now_us);
+    }
+
+    /// The same for one who knows which nodes have changed, and names each once.
+    pub(super) fn follow_nodes(
+        &mut self,
+        old: &Cell,
+        new: &Cell,
+        changed: impl IntoIterator<Item = NodeId>,
+        now_us: u64,
+    ) {
         self.advance(now_us);
-        for id in new.changed_nodes(old) {
+        for id in changed {
             old.node(id).into_iter().for_each(|node| self.count(node, -1));
             new.node(id).into_iter().for_each(|node| self.count(node, 1));
         }

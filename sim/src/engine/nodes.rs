@@ -87,7 +87,9 @@ impl World {
         let key_hash = self.cell.node_named(&name).map(|old| old.key_hash().to_vec().into());
         let request = RegisterNode { node: Some(node), key_hash: key_hash.unwrap_or_default() };
         let refused = |error| Error::Invalid(format!("a cell would refuse node {name}: {error}"));
-        self.request(Action::RegisterNode(request)).map(drop).map_err(refused)
+        self.request(Action::RegisterNode(request)).map_err(refused)?;
+        self.moved_nodes.extend(self.cell.node_named(&name).map(|node| node.id()));
+        Ok(())
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) struct World {
     pub(super) events: Calendar<Event>,
     /// When attempts will exit, unless they are stopped before.
     pub(super) exits: Calendar<AttemptId>,
+    /// Those that have joined, changed or left, and are yet to be measured.
+    pub(super) moved_nodes: Vec<NodeId>,
     origin_ms: u64,
 }
 
@@ -61,7 +63,8 @@ impl World {
         };
         let cell = cell.map_err(Error::invalid)?;
         let (origin_ms, events, exits) = (cell.time_ms(), Calendar::new(), Calendar::new());
-        let mut world = Self { cell, now_us: 0, events, exits, origin_ms };
+        let moved_nodes = cell.nodes().map(|node| node.id()).collect();
+        let mut world = Self { cell, now_us: 0, events, exits, moved_nodes, origin_ms };
         if world.cell.info().paused {
             world.act(Action::Resume(INCARNATION.into()))?;
         }
