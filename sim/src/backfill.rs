@@ -37,7 +37,9 @@ impl Scheduler for OneQueue {
     fn schedule(&mut self, round: &mut Round, draft: &mut Draft) {
         self.follow(round);
         let (mut started, mut promise) = (Vec::new(), None);
-        while let Some(job) = round.next_job(draft) {
+        while self.may_go_on(round, draft)
+            && let Some(job) = round.next_job(draft)
+        {
             let first = self.first(round, draft.cell()).filter(|first| first.id() < job.id());
             let (end_ms, cpu_millis) = (end_ms(&job, round.now_ms()), cpu_of_demand(&job));
             let mut delayed = None;
@@ -76,6 +78,12 @@ impl OneQueue {
             held(old, id).into_iter().for_each(|(key, _)| _ = self.running.remove(&key));
             self.running.extend(held(new, id));
         }
+    }
+
+    /// With no backfilling, thousands may wait behind the first job. They are left in line unseen.
+    fn may_go_on(&self, round: &Round, draft: &mut Draft) -> bool {
+        self.backfills
+            || self.first(round, draft.cell()).map(Job::id).is_none_or(|id| draft.has_room_for(id))
     }
 
     /// A job that is wider than the pool holds no other back.
