@@ -121,7 +121,7 @@ fn the_winner_is_the_rival_even_if_the_loser_placed_there_last() {
     world.place(first, 0, 1);
     assert_eq!(
         world.commit(planned_ahead),
-        "accepted 0; claim 0 on n1: conflict Misfit Full(cpu), won by service, age 2"
+        "accepted 0; claim 0 on n1: conflict Misfit Full(cpu), won by service, age 3"
     );
 }
 
@@ -144,5 +144,5 @@ fn a_bystander_on_the_node_is_no_winner() {
     let planned = world.plan(render, [on(0, 1)]);
     world.place(web, 0, 1);
     world.place(render, 0, 2);
-    assert_eq!(world.commit(planned), "accepted 0; claim 0 on n1: conflict NotInDemand, age 2");
+    assert_eq!(world.commit(planned), "accepted 0; claim 0 on n1: conflict NotInDemand, age 3");
 }
