@@ -5,7 +5,8 @@ use omega_proto::{
     MAX_MESSAGE_BYTES,
     v1::{
         admin_client::AdminClient, agents_client::AgentsClient, cells_client::CellsClient,
-        jobs_client::JobsClient, scheduling_client::SchedulingClient, *,
+        configs_client::ConfigsClient, jobs_client::JobsClient,
+        scheduling_client::SchedulingClient, services_client::ServicesClient, *,
     },
 };
 use tonic::Streaming;
@@ -48,9 +49,23 @@ calls! {
         Read read_logs(ReadLogsRequest) -> Streaming<ReadLogsResponse>;
         Read explain_job(ExplainJobRequest) -> ExplainJobResponse;
     }
+    ServicesClient {
+        Write scale_job(ScaleJobRequest) -> ReviseJobResponse, fill request_id;
+        Write restart_job(RestartJobRequest) -> ReviseJobResponse, fill request_id;
+        Write rollback_job(RollbackJobRequest) -> ReviseJobResponse, fill request_id;
+        Read list_versions(ListVersionsRequest) -> ListVersionsResponse;
+        Read list_endpoints(ListEndpointsRequest) -> ListEndpointsResponse;
+        Read watch_endpoints(ListEndpointsRequest) -> Streaming<ListEndpointsResponse>;
+    }
+    ConfigsClient {
+        Read get_config(GetConfigRequest) -> GetConfigResponse;
+        Read list_configs(ListConfigsRequest) -> ListConfigsResponse;
+        Write delete_config(DeleteConfigRequest) -> DeleteConfigResponse, fill request_id;
+    }
     CellsClient {
         Read watch(WatchRequest) -> Streaming<WatchResponse>;
         Read list_nodes(ListNodesRequest) -> ListNodesResponse;
+        Read read_usage(ReadUsageRequest) -> ReadUsageResponse;
         Read list_schedulers(ListSchedulersRequest) -> ListSchedulersResponse;
         Read list_members(ListMembersRequest) -> ListMembersResponse;
         Read list_quotas(ListQuotasRequest) -> ListQuotasResponse;
@@ -105,11 +120,29 @@ all_pages! {
     all_jobs: list_jobs(ListJobsRequest) -> jobs: Job;
     all_tasks: list_tasks(ListTasksRequest) -> tasks: Task;
     all_nodes: list_nodes(ListNodesRequest) -> nodes: Node;
+    all_configs: list_configs(ListConfigsRequest) -> configs: Config;
 }
 
 impl Client {
-    /// Waits until a job has ended, or a service is rolled out and healthy. A name binds to its
-    /// latest run when the wait begins.
+    /// Gathers every page of [`Self::read_usage`].
+    pub async fn all_usage(
+        &self,
+        mut request: ReadUsageRequest,
+    ) -> Result<ReadUsageResponse, Error> {
+        let mut all = ReadUsageResponse::default();
+        loop {
+            let page = self.read_usage(request.clone()).await?;
+            all.nodes.extend(page.nodes);
+            all.tasks.extend(page.tasks);
+            if page.next_page_token.is_empty() {
+                return Ok(all);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    /// Waits until a job has ended, or a service is rolled out and healthy, or its update has
+    /// failed and stopped. A name binds to its latest run when the wait begins.
     pub async fn wait_job(&self, request: WaitJobRequest) -> Result<WaitJobResponse, Error> {
         let id = self
             .get_job(GetJobRequest { job: request.job, consistency: None })

@@ -1,6 +1,7 @@
 //! The Rust client for Omega.
 //!
-//! A [`Client`] finds the leader and repeats calls safely. A [`Mirror`] keeps a copy of the cell.
+//! A [`Client`] finds the leader and repeats calls safely. A [`Mirror`] keeps a copy of the cell,
+//! and an [`EndpointWatch`] follows where a service can be reached.
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), omega_client::Error> {
@@ -18,11 +19,13 @@
 mod calls;
 mod config;
 mod connection;
+mod endpoints;
 mod error;
 mod mirror;
 mod retry;
 
 pub use config::Config;
+pub use endpoints::EndpointWatch;
 pub use error::Error;
 #[doc(hidden)]
 pub use error::failed_to_connect;

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::{Client, Error};
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 
 /// A copy of the cell that follows the store, through changes of leader and after falling behind.
 /// Within an incarnation it never goes back. It stops following when its last clone is dropped.
