@@ -15,7 +15,7 @@ use tokio_stream::wrappers::{IntervalStream, ReceiverStream};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use crate::{error::Error, folder::Folder, journal::Cell, limits};
+use crate::{error::Error, folder::Folder, journal::Cell, limits, parts::Parts, proxy::Proxy, usage};
 
 /// What the session tells the agent, in order.
 pub(crate) enum News {
@@ -38,6 +38,7 @@ pub(crate) enum News {
 pub(crate) struct Session {
     pub client: Client,
     pub node: v1::NodeSpec,
+    pub proxy: Proxy,
     pub key: Bytes,
     pub folder: Folder,
     /// The cell that the data folder belongs to, once it has joined one.
@@ -135,7 +136,7 @@ impl Session {
     }
 
     /// Follows one stream to its end.
-    async fn attach(&self, session: &v1::NodeSession, lease: Duration) -> Result<(), Reason> {
+    async fn attach(&mut self, session: &v1::NodeSession, lease: Duration) -> Result<(), Reason> {
         let hang_up = CancellationToken::new();
         let _hang_up_on_return = hang_up.clone().drop_guard();
         let (running, answer) = oneshot::channel();
@@ -144,26 +145,36 @@ impl Session {
             v1::Hello { session: Some(session.clone()), running: answer.await.unwrap_or_default() };
 
         let (reply, log_data) = mpsc::channel(limits::LOG_PIECES_QUEUED);
+        let (ask_usage, usage_data) = usage::meter(self.folder.clone());
         let upward =
-            upward(hello, lease / 3, log_data).take_until(hang_up.clone().cancelled_owned());
+            upward(hello, lease / 3, log_data, usage_data).take_until(hang_up.clone().cancelled_owned());
         let Ok(attached) =
             timeout(lease.max(limits::LONGEST_RETRY), self.client.attach(upward)).await
         else {
             return Ok(());
         };
         let mut downward = attached.map_err(|error| error.reason())?;
+        let mut parts = Parts::default();
         while let Some(received) = hang_up.run_until_cancelled(downward.message()).await {
             let Some(message) = received.map_err(|status| v1::Error::from(status).reason())? else {
                 break;
             };
             match message.kind {
-                Some(attach_response::Kind::Assignments(assignments)) => {
-                    self.tell(News::Assignments(assignments)).await
+                Some(attach_response::Kind::Assignments(part)) => {
+                    if let Some(assignments) = parts.assignments(part) {
+                        self.tell(News::Assignments(assignments)).await
+                    }
                 }
+                Some(attach_response::Kind::Routes(part)) => {
+                    if let (Some(routes), Some(cell_id)) = (parts.routes(part), &self.cell_id) {
+                        self.proxy.follow(cell_id, routes);
+                    }
+                }
+                Some(attach_response::Kind::UsageRead(read)) => _ = ask_usage.try_send(read.read_id),
                 Some(attach_response::Kind::LogRead(read)) => {
                     self.tell(News::LogRead { read, reply: reply.clone() }).await
                 }
-                None => {}
+                _ => {}
             }
         }
         Ok(())
@@ -180,14 +191,16 @@ fn upward(
     hello: v1::Hello,
     period: Duration,
     log_data: mpsc::Receiver<v1::LogData>,
+    usage_data: impl Stream<Item = v1::UsageData>,
 ) -> impl Stream<Item = v1::AttachRequest> {
     let mut ticks = interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let heartbeats =
-        IntervalStream::new(ticks).map(|_| attach_request::Kind::Heartbeat(v1::NodeHeartbeat {}));
+        IntervalStream::new(ticks).map(|_| attach_request::Kind::Heartbeat(v1::NodeHeartbeat::default()));
     let log_data = ReceiverStream::new(log_data).map(attach_request::Kind::LogData);
+    let answers = stream::select(log_data, usage_data.map(attach_request::Kind::UsageData));
     let kinds = stream::iter([attach_request::Kind::Hello(hello)])
-        .chain(stream::select(heartbeats, log_data));
+        .chain(stream::select(heartbeats, answers));
     kinds.map(|kind| v1::AttachRequest { kind: Some(kind) })
 }
 

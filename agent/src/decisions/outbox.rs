@@ -51,6 +51,7 @@ impl Outbox {
                 phase,
                 ending: Some(ending),
                 result,
+                condition: None,
             },
         );
     }

@@ -27,6 +27,7 @@ use nix::{
 };
 use tokio::net::UnixListener;
 
+pub(crate) use self::roster::census;
 use self::{attempts::Attempts, roster::Roster, scratch::ScratchRoot, server::Server};
 use crate::{
     cgroups::{Cgroups, Home},

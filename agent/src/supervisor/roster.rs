@@ -1,8 +1,8 @@
 //! A record on disk of the main processes, by which a supervisor finds what a killed one left.
 
 use std::{
-    collections::{HashMap, HashSet},
-    fs,
+    collections::{BTreeMap, HashMap, HashSet},
+    fs, io,
     path::{Path, PathBuf},
     thread,
     time::Instant,
@@ -41,7 +41,8 @@ impl Roster {
 
     /// If this fails the task still runs, and can still be found by its environment.
     pub(super) fn add(&mut self, attempt: AttemptKey, main: Pid) {
-        if let Some(entry) = Process::read(main).map(|process| self.entry(&process)) {
+        if let Some(process) = Process::read(main) {
+            let entry = self.folder.join(format!("{}@{attempt}", self.name(&process)));
             fs::hard_link(&self.link_target, &entry).ok();
             self.entries.insert(attempt, entry);
         }
@@ -56,18 +57,17 @@ impl Roster {
     /// Kills the processes on the roster, those whose environment points into `scratch_root`, and
     /// all beneath them. Then it empties the roster.
     pub(super) fn kill_leftovers(&self, scratch_root: &Path) {
-        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut known: HashSet<_> = entries.map(|entry| entry.path()).collect();
+        let mut known: HashSet<_> = self.read().into_keys().collect();
         let mark = scratch::mark(&scratch_root.join(""));
         let deadline = Instant::now() + limits::LEFTOVER_PATIENCE;
         while let (Ok(table), true) = (ProcessTable::scan(), Instant::now() < deadline) {
             let is_ours = |process: &Process| {
-                known.contains(&self.entry(process)) || process.variable(&mark).is_some()
+                known.contains(&self.name(process)) || process.variable(&mark).is_some()
             };
             let mut leftovers = table.families(table.all().filter(is_ours));
             leftovers.retain(|process| process.pid != getpid());
             for process in &leftovers {
-                known.insert(self.entry(process));
+                known.insert(self.name(process));
                 kill(process.pid, Signal::SIGKILL).ok();
             }
             if leftovers.iter().all(|process| process.is_zombie) {
@@ -75,12 +75,39 @@ impl Roster {
             }
             thread::sleep(limits::RESCAN);
         }
-        for entry in known {
-            fs::remove_file(entry).ok();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            fs::remove_file(entry.path()).ok();
         }
     }
 
-    fn entry(&self, process: &Process) -> PathBuf {
-        self.folder.join(format!("{}:{}:{}", process.pid, process.start_ticks, self.boot_id))
+    /// The attempt of each process on the roster, by the process's name.
+    fn read(&self) -> HashMap<String, AttemptKey> {
+        let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let parse = |entry: fs::DirEntry| {
+            let entry = entry.file_name();
+            let (name, attempt) = entry.to_str()?.split_once('@')?;
+            Some((name.to_owned(), AttemptKey::parse(attempt)?))
+        };
+        entries.filter_map(parse).collect()
     }
+
+    fn name(&self, process: &Process) -> String {
+        format!("{}:{}:{}", process.pid, process.start_ticks, self.boot_id)
+    }
+}
+
+/// Every process of each attempt that runs on the node of this data folder, daemons included.
+///
+/// It blocks while it scans `/proc`, and needs nothing of the supervisor.
+pub(crate) fn census(folder: &Folder) -> io::Result<BTreeMap<AttemptKey, Vec<Pid>>> {
+    let roster = Roster::new(folder);
+    let (mains, table) = (roster.read(), ProcessTable::scan()?);
+    let mut census = BTreeMap::<_, Vec<_>>::new();
+    for process in table.all() {
+        if let Some(&attempt) = mains.get(&roster.name(&process)) {
+            let family = table.families([process]).into_iter().filter(|member| !member.is_zombie);
+            census.entry(attempt).or_default().extend(family.map(|member| member.pid));
+        }
+    }
+    Ok(census)
 }
