@@ -19,6 +19,8 @@ pub struct Attempt {
     pub(crate) placed_at_ms: u64,
     pub(crate) started_at_ms: u64,
     pub(crate) ending: Option<Arc<v1::Ending>>,
+    pub(crate) condition: Option<Arc<v1::Condition>>,
+    pub(crate) outgoing: bool,
 }
 
 /// The GPU devices and the ports that an attempt holds.
@@ -65,6 +67,26 @@ impl Attempt {
         self.phase < Phase::Stopping
     }
 
+    /// Whether it is among its job's endpoints. At most one attempt of a task is.
+    pub fn is_healthy(&self) -> bool {
+        self.phase == Phase::Ready && !self.condition().is_some_and(|it| it.unready)
+    }
+
+    /// What its agent last said of it.
+    pub fn condition(&self) -> Option<&v1::Condition> {
+        self.condition.as_deref()
+    }
+
+    /// Whether it runs only until another attempt of its task is healthy.
+    pub fn is_outgoing(&self) -> bool {
+        self.outgoing
+    }
+
+    /// The number of its port with a name.
+    pub fn port(&self, name: &str) -> Option<u32> {
+        self.ports().get(self.spec.ports().iter().position(|port| port.name == name)?).copied()
+    }
+
     /// Whether it finished its task well.
     pub fn succeeded(&self) -> bool {
         self.spec.is_finite() && self.ending().is_some_and(is_success)
@@ -96,10 +118,13 @@ impl Attempt {
     }
 }
 
-/// Nothing about an attempt changes unless its phase does.
+/// Nothing about an attempt changes unless one of these does.
 impl PartialEq for Attempt {
     fn eq(&self, other: &Self) -> bool {
-        (self.id, self.node, self.phase) == (other.id, other.node, other.phase)
+        let marks = |it: &Self| {
+            (it.id, it.node, it.phase, it.outgoing, it.condition().map(|it| it.sequence))
+        };
+        marks(self) == marks(other)
     }
 }
 
@@ -121,6 +146,8 @@ impl From<&Attempt> for v1::Attempt {
             placed_at_ms: attempt.placed_at_ms,
             started_at_ms: attempt.started_at_ms,
             ending: attempt.ending().cloned(),
+            condition: attempt.condition().cloned(),
+            outgoing: attempt.outgoing,
         }
     }
 }
@@ -143,12 +170,19 @@ pub struct Setback {
     pub suspect_node: Option<NodeId>,
     /// The node that an earlier failure was put down to.
     pub blamed_node: Option<NodeId>,
+    /// The attempts in a row that failed before they were healthy, in one rollout.
+    pub false_starts: u32,
+    /// The spec version that began that rollout.
+    pub rollout: u32,
+    /// For a stop-first task, when an attempt that the cell gave up has surely ended.
+    pub given_up_until_ms: u64,
 }
 
 impl Setback {
     /// Whether the latest attempt failed by the task's own fault, and so spent a retry.
     pub fn is_failure(&self) -> bool {
-        matches!(self.cause, EndCause::Exited | EndCause::StartFailed | EndCause::TimeLimit)
+        use EndCause::*;
+        matches!(self.cause, Exited | StartFailed | TimeLimit | OutOfMemory | Unhealthy)
     }
 }
 
@@ -162,6 +196,9 @@ impl From<&v1::Setback> for Setback {
             recent_failures: record.recent_failures,
             suspect_node: Some(NodeId(record.suspect_node_id)).filter(|node| node.0 > 0),
             blamed_node: Some(NodeId(record.blamed_node_id)).filter(|node| node.0 > 0),
+            false_starts: record.false_starts,
+            rollout: record.rollout,
+            given_up_until_ms: record.given_up_until_ms,
         }
     }
 }
@@ -176,6 +213,9 @@ impl From<&Setback> for v1::Setback {
             recent_failures: setback.recent_failures,
             suspect_node_id: setback.suspect_node.unwrap_or_default().0,
             blamed_node_id: setback.blamed_node.unwrap_or_default().0,
+            false_starts: setback.false_starts,
+            rollout: setback.rollout,
+            given_up_until_ms: setback.given_up_until_ms,
         }
     }
 }

@@ -5,7 +5,13 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use omega_proto::v1::{Band, Phase};
 
-use crate::{Attempt, AttemptId, Job, JobId, Node, NodeId, Spec, Usage, priority, resources::Sign};
+use crate::{
+    Attempt, AttemptId, Job, JobId, Node, NodeId, Revision, Spec, Standing, Usage,
+    configs::{ConfigKey, pin_of},
+    priority,
+    resources::Sign,
+    state::full_name,
+};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Indexes {
@@ -37,9 +43,21 @@ pub(crate) struct Indexes {
     pub(crate) avoiders: OrdSet<(Arc<str>, JobId, u32)>,
     /// The full names of runs that have been cleaned up.
     pub(crate) cleaned_up: OrdMap<JobId, Arc<str>>,
+    pub(crate) draining: OrdSet<NodeId>,
+    /// The attempts that have not ended, of the jobs that [track overlap](Spec::tracks_overlap).
+    pub(crate) unended: OrdSet<AttemptId>,
+    /// The runs of such jobs that have ended, by full name.
+    pub(crate) ended_runs: OrdSet<(Arc<str>, JobId)>,
+    pub(crate) standings: OrdMap<(JobId, Standing), OrdSet<AttemptId>>,
+    /// The ports that active jobs expose. One has two jobs only in the middle of a revision.
+    pub(crate) exposed: OrdSet<(u32, JobId)>,
+    /// The fixed ports of active jobs.
+    pub(crate) fixed_ports: OrdSet<(u32, JobId)>,
+    /// An object, a version of it or 0, and a spec version that imports it at that.
+    pub(crate) importers: OrdSet<(ConfigKey, Revision, JobId, u32)>,
 }
 
-fn mark<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, sign: Sign) {
+pub(crate) fn mark<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, sign: Sign) {
     match sign {
         Sign::Plus => set.insert(item),
         Sign::Minus => set.remove(&item),
@@ -60,6 +78,9 @@ impl Indexes {
                 mark(&mut self.blamed_nodes, id, sign);
             }
         }
+        if node.is_draining() {
+            mark(&mut self.draining, id, sign);
+        }
         for (label, value) in node.labels() {
             mark(&mut self.labelled, (label.as_str().into(), value.as_str().into(), id), sign);
         }
@@ -70,8 +91,13 @@ impl Indexes {
 
     pub(crate) fn spec(&mut self, spec: &Spec, sign: Sign) {
         for rule in spec.placement().avoid.iter().filter(|rule| !rule.soft) {
-            let avoided = crate::state::full_name(spec.namespace(), &rule.job).into();
+            let avoided = full_name(spec.namespace(), &rule.job).into();
             mark(&mut self.avoiders, (avoided, spec.job(), spec.version()), sign);
+        }
+        for import in spec.imports() {
+            let key = ConfigKey::new(import.kind(), spec.namespace(), &import.name);
+            let pin = pin_of(spec.pins(), import).unwrap_or(0);
+            mark(&mut self.importers, (key, pin, spec.job(), spec.version()), sign);
         }
     }
 
@@ -81,11 +107,27 @@ impl Indexes {
         }
         if !job.is_active() {
             mark(&mut self.ended_jobs, (job.status.ended_at_ms, job.id()), sign);
-        } else if job.spec.is_system() {
-            mark(&mut self.system_jobs, job.id(), sign);
+            if job.spec.tracks_overlap() {
+                let name = full_name(job.namespace(), job.name()).into();
+                mark(&mut self.ended_runs, (name, job.id()), sign);
+            }
+        } else {
+            self.active_job(job, sign);
         }
         if job.wants_room() {
             self.demand(job, sign);
+        }
+    }
+
+    fn active_job(&mut self, job: &Job, sign: Sign) {
+        if job.spec.is_system() {
+            mark(&mut self.system_jobs, job.id(), sign);
+        }
+        for &port in job.spec.declared().expose.values() {
+            mark(&mut self.exposed, (port, job.id()), sign);
+        }
+        for port in job.spec.ports().iter().filter(|port| port.number > 0) {
+            mark(&mut self.fixed_ports, (port.number, job.id()), sign);
         }
     }
 
@@ -96,6 +138,9 @@ impl Indexes {
     /// Files an attempt under its node, or among the ended ones.
     pub(crate) fn attempt(&mut self, attempt: &Attempt, sign: Sign) {
         if attempt.phase != Phase::Ended {
+            if attempt.spec.tracks_overlap() {
+                mark(&mut self.unended, attempt.id, sign);
+            }
             return mark(&mut self.on_node, (attempt.node, attempt.id), sign);
         }
         let queue = if attempt.succeeded() { &mut self.successes } else { &mut self.failures };

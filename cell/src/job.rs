@@ -23,13 +23,13 @@ pub struct Job {
 pub struct Counts {
     /// Ready to be placed.
     pub demand: u32,
-    /// Attempts that hold room: placed, running or ready. A task with a backup has two.
+    /// Attempts that hold room: placed, running or ready. A task with a backup or a surge has two.
     pub live: u32,
     /// Of the live ones, those above the lowest priority.
     pub regular: u32,
     /// Of the live ones, those that have started.
     pub running: u32,
-    /// Of the running ones, those that are ready.
+    /// Of the running ones, those that are healthy. A task has at most one.
     pub ready: u32,
     /// Attempts that were told to stop and have not yet gone.
     pub stopping: u32,
@@ -97,9 +97,10 @@ impl Job {
         self.open_stage().map_or(0, |(_, stage)| stage.tasks.saturating_sub(succeeded + failed))
     }
 
-    /// How many more tasks its `parallelism` and `workers` let it start at a priority. None, if it is held.
+    /// How many more tasks its `parallelism` and `workers` let it start at a priority. None, if it is
+    /// held or fenced.
     pub fn headroom(&self, priority: u32) -> u32 {
-        if self.status.held {
+        if self.is_barred() {
             return 0;
         }
         let (spec, counts) = (self.spec.declared(), self.counts());
@@ -108,9 +109,28 @@ impl Job {
         left(spec.parallelism, counts.live).min(left(workers, counts.regular))
     }
 
-    /// Whether it has demand and is not held.
+    /// Whether it has demand and is neither held nor fenced.
     pub fn wants_room(&self) -> bool {
-        !self.status.held && self.counts.iter().any(|counts| counts.demand > 0)
+        !self.is_barred() && self.counts.iter().any(|counts| counts.demand > 0)
+    }
+
+    fn is_barred(&self) -> bool {
+        self.status.held || self.status.fenced
+    }
+
+    /// The rollout that has yet to complete: of a first release, an update or a rollback.
+    pub fn rollout(&self) -> Option<&v1::RolloutStatus> {
+        self.status.rollout.as_ref()
+    }
+
+    /// Whether that rollout has failed and is not being undone, so that waiting for it is in vain.
+    pub fn rollout_has_failed(&self) -> bool {
+        self.rollout().is_some_and(|rollout| rollout.failed)
+    }
+
+    /// Whether its current tasks are other than ones that have been rolled out in full.
+    pub fn has_way_back(&self) -> bool {
+        ![0, self.spec.task_version()].contains(&self.status.rolled_out_version)
     }
 
     /// Whether it is a MapReduce job that has come to rest with shuffle data left behind.

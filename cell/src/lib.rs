@@ -9,6 +9,8 @@
 
 mod apply;
 mod attempt;
+mod configs;
+mod delays;
 mod explain;
 mod fit;
 mod ids;
@@ -25,9 +27,11 @@ mod resources;
 mod shared;
 mod snapshot;
 pub mod spec;
+mod standing;
 mod state;
 mod tables;
 mod trial;
+mod waits;
 
 #[doc(hidden)]
 pub use apply::{Applied, RULES_VERSION, apply, genesis, restore};
@@ -40,5 +44,7 @@ pub use node::{Node, Usage};
 pub use records::BadRecord;
 pub use resources::{Resources, show_bytes, show_millis};
 pub use spec::Spec;
+pub use standing::{Fitness, Standing};
 pub use state::Cell;
 pub use trial::Trial;
+pub use waits::Fence;

@@ -82,7 +82,8 @@ pub const MAX_RECEIPT_BYTES: usize = 64 << 20;
 /// Events that are kept.
 pub const MAX_EVENTS: usize = 10_000;
 
-/// Old versions of a job's spec that are kept although no attempt points at them.
+/// Old versions of a job's spec that are kept although no attempt points at them. As many more are
+/// kept that differ in their tasks, so that scaling does not wipe out the history.
 pub const KEPT_SPEC_VERSIONS: u32 = 10;
 
 /// Names whose run has been cleaned up, and which are still recognised as unchanged.
@@ -96,3 +97,52 @@ pub const QUICK_FAILURE_MS: u64 = 2000;
 
 /// This many such failures in a row cast doubt on a node. Fewer can be chance.
 pub const FAILURE_STREAK: u32 = 5;
+
+/// Any time in a spec: a hundred years, which keeps sums of times far from overflow.
+pub const MAX_DURATION_MS: u64 = 100 * 366 * 24 * 3600 * 1000;
+
+/// A task's cap on processes and threads. Linux has no more ids.
+pub const MAX_PROCESSES: u64 = 1 << 22;
+
+/// The time between the tries of a check. More often would keep an agent busy.
+pub const MIN_CHECK_INTERVAL_MS: u64 = 10;
+
+/// A check's delay, interval and timeout: a day.
+pub const MAX_CHECK_MS: u64 = 24 * 3600 * 1000;
+
+/// The tries in a row that decide a check. Times an interval, it is far from overflow.
+pub const MAX_CHECK_TRIES: u32 = 1_000_000;
+
+/// The message of an attempt's condition. Every scheduler mirrors it.
+pub const MAX_CONDITION_BYTES: usize = 1024;
+
+/// Imports of a task and its processes together. Their paths are compared in pairs.
+pub const MAX_IMPORTS: usize = 256;
+
+/// An import's path, which with the task's folder and a key must stay within Linux's 4096.
+pub const MAX_IMPORT_PATH_BYTES: usize = 1024;
+
+/// The values of one config or secret.
+pub const MAX_CONFIG_BYTES: usize = 1 << 20;
+
+/// Keys of one config or secret. Each can become a file.
+pub const MAX_CONFIG_KEYS: usize = 1024;
+
+/// The labels and annotations of a config or a secret. A list returns a thousand at a time.
+pub const MAX_NOTES_BYTES: usize = 16 << 10;
+
+/// What sealing may add to a secret's value: a nonce, a tag, and a little to spare.
+pub const MAX_SEAL_BYTES: usize = 48;
+
+/// What one task imports. It goes to its agent in one message.
+pub const MAX_IMPORTED_BYTES: usize = 3 << 20;
+
+/// All kept versions of a namespace's configs and secrets, so that one namespace cannot fill the cell.
+pub const MAX_NAMESPACE_CONFIG_BYTES: usize = 128 << 20;
+
+/// The same for the cell. Every member holds them in memory.
+pub const MAX_CELL_CONFIG_BYTES: usize = 512 << 20;
+
+/// How much longer than its grace the cell waits for a stop-first attempt that it gave up: for
+/// SIGKILL to take effect, and for clocks that differ.
+pub const STOP_FIRST_MARGIN_MS: u64 = 2000;

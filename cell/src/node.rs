@@ -82,6 +82,11 @@ impl Node {
         self.declared.status.cordon.as_ref()
     }
 
+    /// Whether its tasks, but for those of system jobs, are to leave it.
+    pub fn is_draining(&self) -> bool {
+        self.cordon().is_some_and(|cordon| cordon.drain)
+    }
+
     /// The attempts that have failed at once on it since one last did well, if any have.
     pub fn failures(&self) -> Option<&v1::NodeFailures> {
         self.failures.as_ref()

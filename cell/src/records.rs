@@ -232,6 +232,8 @@ impl Cell {
                     started_at_ms: attempt.started_at_ms,
                     devices: Devices { gpus: attempt.gpus, ports: attempt.ports }.shared(),
                     ending: attempt.ending.map(Arc::new),
+                    condition: attempt.condition.map(Arc::new),
+                    outgoing: attempt.outgoing,
                 });
             }
             _ => return None,

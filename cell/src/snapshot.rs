@@ -51,6 +51,10 @@ impl Cell {
                     .map(move |last_commits| StateChunk { last_commits, ..blank() }),
             )
             .chain(copies(ledger.events.iter()).map(move |events| StateChunk { events, ..blank() }))
+            .chain(
+                copies(self.configs.versions.values())
+                    .map(move |configs| StateChunk { configs, ..blank() }),
+            )
     }
 
     /// Adds the next chunk to a cell that began empty.
@@ -62,6 +66,7 @@ impl Cell {
             .last_commits
             .extend(chunk.last_commits.into_iter().map(|last| (last.epoch, Arc::new(last))));
         chunk.events.into_iter().for_each(|event| self.ledger.add_event(event));
+        chunk.configs.into_iter().for_each(|config| self.configs.put(config));
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use omega_proto::v1::{self, Band, Error, Reason, State};
 
 use crate::{
     Attempt, AttemptId, Job, JobId, Node, NodeId, Revision, Setback, Spec, TaskId, Usage,
+    configs::Configs,
     indexes::Indexes,
     ledger::Ledger,
     ranges::{Kind, Ranges, Set},
@@ -35,6 +36,7 @@ pub struct Cell {
     pub(crate) attempts: OrdMap<AttemptId, Attempt>,
     pub(crate) index: Indexes,
     pub(crate) ledger: Ledger,
+    pub(crate) configs: Configs,
 }
 
 pub(crate) fn full_name(namespace: &str, name: &str) -> String {
@@ -196,6 +198,11 @@ impl Cell {
         self.specs.get(&(job, version)).map(|spec| &**spec)
     }
 
+    /// The versions of a job's spec that are kept, oldest first. The last is the current one.
+    pub fn versions(&self, job: JobId) -> impl DoubleEndedIterator<Item = &Spec> {
+        self.specs.range((job, 0)..=(job, u32::MAX)).map(|(_, spec)| &**spec)
+    }
+
     /// A scheduler's jobs that have demand and are not held, in order of submission.
     pub fn jobs_with_demand(&self, scheduler: &str) -> impl Iterator<Item = &Job> + use<'_> {
         let key = |id| (Arc::from(scheduler), JobId(id));
@@ -272,9 +279,10 @@ impl Cell {
             .map(|(_, state)| state)
     }
 
-    /// Whether a task is neither in demand, nor live, nor finished: the controllers' move.
+    /// Whether a task is neither in demand, nor live, nor finished: the controllers' move. An
+    /// outgoing attempt does not count.
     pub fn is_idle(&self, task: TaskId) -> bool {
-        self.live_attempts(task).next().is_none()
+        self.live_attempts(task).all(Attempt::is_outgoing)
             && !self.in_demand(task)
             && self.outcome(task).is_none()
     }
@@ -300,25 +308,31 @@ impl Cell {
         (id.task == task).then_some(attempt)
     }
 
-    /// A task's live attempts, newest first: one, or two if it has a backup.
+    /// A task's live attempts, newest first: one, or two if it has a backup or a surge.
     pub fn live_attempts(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
-        self.last_two_attempts(task).filter(|attempt| attempt.is_live())
+        self.recent_attempts(task).filter(|attempt| attempt.is_live())
     }
 
-    /// The attempt that stands for a task: the one that succeeded, else a live one, else the latest.
+    /// The attempt that stands for a task: the one that succeeded, else a healthy one, else a live
+    /// one, else the latest.
     pub fn current_attempt(&self, task: TaskId) -> Option<&Attempt> {
-        self.last_two_attempts(task).max_by_key(|it| {
-            (it.succeeded(), it.is_live(), it.started_at_ms().is_some() && it.is_live(), it.id)
+        self.recent_attempts(task).max_by_key(|it| {
+            let runs = it.started_at_ms().is_some() && it.is_live();
+            (it.succeeded(), it.is_healthy(), it.is_live(), runs, it.id)
         })
     }
 
-    /// Only a task's newest attempt gets a backup, so no earlier one than these can be live.
-    fn last_two_attempts(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+    /// A task's latest attempt, and the earlier ones that can be live: the one that a backup races,
+    /// or one of a service that has outlasted any number of successors.
+    fn recent_attempts(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
         let latest = self.latest_attempt(task);
-        let before = latest
+        let raced = latest
             .filter(|it| it.spec.allows_backups())
             .and_then(|it| self.attempt(task.attempt(it.id.number.checked_sub(1)?)));
-        latest.into_iter().chain(before)
+        let lasting = (latest.filter(|it| !it.spec.is_finite()).into_iter())
+            .flat_map(move |it| self.index.unended.range(task.attempt(0)..it.id).rev())
+            .filter_map(|&id| self.attempt(id));
+        latest.into_iter().chain(raced).chain(lasting)
     }
 
     /// When a live attempt will have run out its job's time limit, if there is one.

@@ -19,10 +19,21 @@ impl Cell {
         let (used, stamps, failures) =
             old.map(|old| (old.used.clone(), old.stamps.clone(), old.failures)).unwrap_or_default();
         let node = Shared::new(Node { declared: Arc::new(status.into()), used, stamps, failures });
+        let regrouped: Vec<_> = match node.is_draining() == self.index.draining.contains(&node.id())
+        {
+            true => Vec::new(),
+            false => self.attempts_on(node.id()).cloned().collect(),
+        };
+        regrouped.iter().for_each(|attempt| self.group(attempt, Minus));
         if let Some(old) = self.nodes.insert(node.id(), node.clone()) {
             self.index.node(&old, Minus);
         }
         self.index.node(&node, Plus);
+        for attempt in &regrouped {
+            self.group(attempt, Plus);
+            // The job then differs between snapshots, which gets it a controller's look.
+            self.jobs.get_mut(&attempt.id.task.job).map(Shared::edit);
+        }
     }
 
     pub(crate) fn put_spec(&mut self, spec: Arc<Spec>) {
@@ -99,6 +110,8 @@ impl Cell {
     }
 
     fn account(&mut self, id: AttemptId, old: Option<&Attempt>, new: Option<&Attempt>) {
+        old.into_iter().for_each(|old| self.group(old, Minus));
+        new.into_iter().for_each(|new| self.group(new, Plus));
         // Most changes move an attempt along while it stays live, and touch neither of these.
         let moved = |side: fn(&Attempt) -> bool| old.map(side) != new.map(side);
         let (refile, recharge) =
@@ -165,7 +178,7 @@ fn count(counts: &mut Counts, attempt: &Attempt, sign: Sign) {
         (&mut counts.live, live),
         (&mut counts.regular, live && attempt.priority > 0),
         (&mut counts.running, live && phase >= Phase::Running),
-        (&mut counts.ready, phase == Phase::Ready),
+        (&mut counts.ready, attempt.is_healthy()),
         (&mut counts.stopping, phase == Phase::Stopping),
     ] {
         sign.count(total, included.into());

@@ -9,7 +9,7 @@ use super::Edit;
 use crate::{
     limits::{MAX_BATCH, MAX_TOKENS},
     records::Key,
-    spec::{at_most, check_label, check_name, require},
+    spec::{at_most, check_label, check_name, check_unix_user, require},
 };
 
 impl Edit<'_> {
@@ -34,6 +34,12 @@ impl Edit<'_> {
             Role::Scheduler => require!(scoped, field, "name the scheduler that the token is for"),
             Role::Node => {}
         }
+        check_unix_user("token.unix_user", &token.unix_user)?;
+        require!(
+            token.unix_user.is_empty() || matches!(token.role(), Role::Admin | Role::Submitter),
+            "token.unix_user",
+            "this role submits no jobs; only an admin or a submitter can be bound to a user"
+        );
         let check = if token.role() == Role::Submitter { check_label } else { check_name };
         token.scope.iter().try_for_each(|name| check(field, name))?;
         if self.cell.ledger.tokens.contains_key(&token.name) {

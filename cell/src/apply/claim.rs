@@ -236,6 +236,8 @@ impl Placer {
             placed_at_ms: edit.now_ms,
             started_at_ms: 0,
             ending: None,
+            condition: None,
+            outgoing: false,
         });
         if let Some(node) = edit.cell.node(node) {
             self.fit.note_placed(node);

@@ -86,6 +86,11 @@ impl Edit<'_> {
                 let id = self.active(done.job_id).filter(due)?.id();
                 self.update_job(id, |status| status.rolled_out_version = done.task_version);
             }
+            Op::Surge(_)
+            | Op::EndSurge(_)
+            | Op::RolloutProgress(_)
+            | Op::FailRollout(_)
+            | Op::LiftFence(_) => {}
             Op::LoseNode(lost) => {
                 let node = self
                     .cell

@@ -60,6 +60,7 @@ impl Edit<'_> {
             (!request.lift).then(|| Cordon {
                 reason: "an admin took it out of service".into(),
                 automatic: false,
+                drain: request.drain,
             }),
         );
         Ok(())
@@ -72,7 +73,7 @@ impl Edit<'_> {
             .filter(|node| node.cordon().is_none() && self.cell.can_blame_another_node())?
             .failures()?;
         let reason = format!("{} tasks in a row failed at once on it", failures.count);
-        self.set_cordon(id, Some(Cordon { reason, automatic: true }));
+        self.set_cordon(id, Some(Cordon { reason, automatic: true, drain: false }));
         Some(())
     }
 

@@ -118,7 +118,13 @@ fn dispatch(edit: &mut Edit, action: &Action) -> Result<Kind, Error> {
         Action::RevokeToken(name) => edit.revoke_token(name)?,
         Action::RemoveMember(id) => edit.remove_member(*id)?,
         Action::SetMemberRole(change) => edit.set_member_role(change),
-        Action::Resume(incarnation) => edit.resume(incarnation)?,
+        Action::Resume(resume) => edit.resume(resume)?,
+        Action::ScaleJob(_)
+        | Action::RestartJob(_)
+        | Action::RollbackJob(_)
+        | Action::DeleteConfig(_) => {
+            return Err(Error::new(Reason::Invalid, "this release cannot do that yet"));
+        }
         Action::DeleteNode(name) => edit.delete_node(name)?,
         Action::DeleteQuota(namespace) => edit.delete_quota(namespace)?,
         Action::RaiseRules(version) => edit.raise_rules(*version),

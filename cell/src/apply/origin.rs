@@ -1,7 +1,7 @@
 //! How an incarnation of a cell begins: from nothing, or from a backup.
 
 use omega_proto::{
-    internal::SetMemberRole,
+    internal::{Resume, SetMemberRole},
     v1::{CellInfo, Error, MemberRole, Reason, SchedulerSession},
 };
 
@@ -72,8 +72,8 @@ impl Edit<'_> {
         Ok(())
     }
 
-    pub(super) fn resume(&mut self, incarnation: &str) -> Result<(), Error> {
-        if !self.cell.info.paused || self.cell.info.incarnation != incarnation {
+    pub(super) fn resume(&mut self, resume: &Resume) -> Result<(), Error> {
+        if !self.cell.info.paused || self.cell.info.incarnation != resume.incarnation {
             return Err(Error::new(Reason::WrongState, "the cell is not paused"));
         }
         self.info().paused = false;

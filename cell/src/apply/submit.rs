@@ -142,6 +142,7 @@ impl Edit<'_> {
             version: 1,
             spec: Some(spec),
             task_version: 1,
+            ..Default::default()
         }));
         let status = v1::JobStatus {
             id: job_id,
@@ -197,6 +198,7 @@ impl Edit<'_> {
             version,
             spec: Some(spec),
             task_version,
+            ..Default::default()
         }));
         let fields = changes.iter().map(|(path, _)| *path).collect::<Vec<_>>().join(", ");
         self.job_event("updated", &spec, format!("version {version}: {fields}"));

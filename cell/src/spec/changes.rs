@@ -1,6 +1,8 @@
 //! Which fields differ between two versions of a spec, and what each difference calls for.
 
-use omega_proto::v1::JobSpec;
+use omega_proto::v1::{JobSpec, TaskSpec};
+
+use super::Spec;
 
 /// What changing a field does to a job that is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +17,22 @@ const TUNES: Impact = Impact { tunes: true, replaces: false };
 const DESCRIBES: Impact = Impact { tunes: false, replaces: false };
 const REPLACES: Impact = Impact { tunes: false, replaces: true };
 
+/// The paths of the fields that differ between two versions, and `config/NAME` or `secret/NAME` for
+/// each object that both pin at different versions.
+pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
+    let fields = changes(old.declared(), new.declared()).into_iter().map(|(path, _)| path.into());
+    let moved = new.pins().iter().filter(|pin| {
+        let same_object =
+            |it: &&omega_proto::v1::ConfigVersion| (it.kind, &it.name) == (pin.kind, &pin.name);
+        match old.pins().iter().find(same_object) {
+            Some(was) => was.version != pin.version,
+            None => old.imports().any(|it| (it.kind, &it.name) == (pin.kind, &pin.name)),
+        }
+    });
+    let objects = moved.map(|pin| format!("{}/{}", crate::configs::noun(pin.kind()), pin.name));
+    fields.chain(objects).collect()
+}
+
 /// The paths of the fields that differ.
 pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact)> {
     // With no `..`, a field that is added to the spec must be given a place here.
@@ -22,9 +40,14 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
     let JobSpec {
         name: _, namespace: _, labels, annotations, r#type, scheduler, parameters, tasks, priority, task,
         placement, after, retries, max_failures, time_limit_ms, deadline_ms, parallelism, gang, mapreduce,
-        schedule,
+        schedule, rollout, disruption_budget, on_cut_off, expose,
     } = new;
     let (old_task, task) = (old.task.clone().unwrap_or_default(), task.clone().unwrap_or_default());
+    #[rustfmt::skip]
+    let TaskSpec {
+        command, env, workdir, resources, ports, stop_grace_ms, limits, health, imports, processes,
+        stop_delay_ms,
+    } = task;
     let (mut old_work, mut work) =
         (old.mapreduce.clone().unwrap_or_default(), mapreduce.clone().unwrap_or_default());
     let workers = std::mem::take(&mut old_work.workers) != std::mem::take(&mut work.workers);
@@ -36,13 +59,21 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
         ("parameters", old.parameters != *parameters, DESCRIBES),
         ("tasks", old.tasks != *tasks, DESCRIBES),
         ("priority", old.priority != *priority, Impact { tunes: true, replaces: true }),
-        ("task.command", old_task.command != task.command, REPLACES),
-        ("task.env", old_task.env != task.env, REPLACES),
-        ("task.workdir", old_task.workdir != task.workdir, REPLACES),
-        ("task.resources", old_task.resources != task.resources, REPLACES),
-        ("task.ports", old_task.ports != task.ports, REPLACES),
-        ("task.limits", old_task.limits != task.limits, REPLACES),
-        ("task.stop_grace_ms", old_task.stop_grace_ms != task.stop_grace_ms, REPLACES),
+        ("task.command", old_task.command != command, REPLACES),
+        ("task.env", old_task.env != env, REPLACES),
+        ("task.workdir", old_task.workdir != workdir, REPLACES),
+        ("task.resources", old_task.resources != resources, REPLACES),
+        ("task.ports", old_task.ports != ports, REPLACES),
+        ("task.limits", old_task.limits != limits, REPLACES),
+        ("task.stop_grace_ms", old_task.stop_grace_ms != stop_grace_ms, REPLACES),
+        ("task.stop_delay_ms", old_task.stop_delay_ms != stop_delay_ms, REPLACES),
+        ("task.health", old_task.health != health, REPLACES),
+        ("task.imports", old_task.imports != imports, REPLACES),
+        ("task.processes", old_task.processes != processes, REPLACES),
+        ("on_cut_off", old.on_cut_off != *on_cut_off, REPLACES),
+        ("rollout", old.rollout != *rollout, DESCRIBES),
+        ("disruption_budget", old.disruption_budget != *disruption_budget, TUNES),
+        ("expose", old.expose != *expose, DESCRIBES),
         ("placement", old.placement != *placement, REPLACES),
         ("after", old.after != *after, DESCRIBES),
         ("retries", old.retries != *retries, DESCRIBES),

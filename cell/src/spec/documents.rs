@@ -12,6 +12,7 @@ pub fn check_together(documents: &[Document]) -> Result<(), Error> {
     require!(!documents.is_empty(), "documents", "there is nothing to apply");
     at_most("documents", documents.len(), MAX_DOCUMENTS, "documents")?;
     let (mut jobs, mut quotas) = (BTreeMap::new(), BTreeSet::new());
+    let mut configs = BTreeSet::new();
     for (at, document) in documents.iter().enumerate() {
         match &document.kind {
             Some(Kind::Job(job)) => require!(
@@ -27,8 +28,18 @@ pub fn check_together(documents: &[Document]) -> Result<(), Error> {
                 "the quota of {} is declared twice",
                 quota.namespace
             ),
+            Some(kind @ (Kind::Config(config) | Kind::Secret(config))) => {
+                let noun = if matches!(kind, Kind::Secret(_)) { "secret" } else { "config" };
+                require!(
+                    configs.insert((noun, namespace_or_default(&config.namespace), &config.name)),
+                    format!("documents[{at}].{noun}.name"),
+                    "the {noun} {} is declared twice",
+                    config.name
+                )
+            }
             None => {
-                return Err(invalid(format!("documents[{at}]"), "give a job or a quota".into()));
+                let message = "give a job, a config, a secret or a quota".into();
+                return Err(invalid(format!("documents[{at}]"), message));
             }
         }
     }

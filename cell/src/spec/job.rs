@@ -1,26 +1,16 @@
 //! The defaults and checks of a job's spec.
 
-use std::collections::BTreeSet;
-
-use omega_proto::v1::{Error, JobSpec, JobType, MapReduceSpec, Resources, TaskSpec};
+use omega_proto::v1::{Error, JobSpec, JobType, MapReduceSpec, Resources};
 use prost::Message;
 
 use super::{
-    at_most, check_label, check_name, invalid, is_finite,
-    labels::check_labels,
-    names::check_key,
-    namespace_or_default,
-    placement::{complete_placement, each},
-    require,
+    at_most, check_label, check_name, invalid, is_finite, labels::check_labels, names::check_key,
+    namespace_or_default, placement::complete_placement, require, rollout::complete_upkeep,
+    task::complete_task,
 };
-use crate::{limits::*, priority, resources::WHOLE_GPU};
+use crate::{limits::*, priority};
 
-const DEFAULT_CPU_MILLIS: u64 = 100;
-const DEFAULT_MEMORY_BYTES: u64 = 128 << 20;
-const DEFAULT_STOP_GRACE_MS: u64 = 10_000;
 const DEFAULT_SPLIT_BYTES: u64 = 64 << 20;
-/// A hundred years, which keeps sums of times far from overflow.
-const MAX_DURATION_MS: u64 = 100 * 366 * 24 * 3600 * 1000;
 
 /// Fills in a job's defaults and checks it. An error names the field at fault.
 pub fn complete(mut spec: JobSpec) -> Result<JobSpec, Error> {
@@ -72,9 +62,8 @@ pub fn complete(mut spec: JobSpec) -> Result<JobSpec, Error> {
             .map_err(|error| error.within("mapreduce"))?;
     } else {
         require!(spec.mapreduce.is_none(), "mapreduce", "this is only for jobs of type mapreduce");
-        check_command("task.command", &task.command)?;
     }
-    complete_task(task).map_err(|error| error.within("task"))?;
+    complete_task(task, kind).map_err(|error| error.within("task"))?;
 
     let wants_gpu = task.resources.as_ref().is_some_and(|resources| resources.gpu_millis.is_some());
     spec.placement.take_if(|placement| placement.encoded_len() == 0);
@@ -86,6 +75,7 @@ pub fn complete(mut spec: JobSpec) -> Result<JobSpec, Error> {
             "the job asks for no GPU"
         );
     }
+    complete_upkeep(&mut spec)?;
     Ok(spec)
 }
 
@@ -142,76 +132,6 @@ fn check_ending(spec: &JobSpec) -> Result<(), Error> {
     at_most("deadline_ms", spec.deadline_ms, MAX_DURATION_MS, "ms")
 }
 
-fn complete_task(task: &mut TaskSpec) -> Result<(), Error> {
-    for (name, value) in &task.env {
-        let field = format!("env.{name}");
-        require!(
-            !name.is_empty() && !name.contains(['=', '\0']),
-            field,
-            "a variable's name cannot be empty or hold '=' or NUL"
-        );
-        require!(
-            !name.starts_with("OMEGA_"),
-            field,
-            "names that start with OMEGA_ are set by the agent; choose another"
-        );
-        require!(!value.contains('\0'), field, "a value cannot hold NUL");
-    }
-    if !task.workdir.is_empty() {
-        check_path("workdir", &task.workdir)?;
-    }
-    at_most(
-        "stop_grace_ms",
-        *task.stop_grace_ms.get_or_insert(DEFAULT_STOP_GRACE_MS),
-        MAX_DURATION_MS,
-        "ms",
-    )?;
-
-    task.limits.take_if(|limits| *limits == Default::default());
-    let limits = task.limits.unwrap_or_default();
-    for (field, limit) in
-        [("limits.cpu_millis", limits.cpu_millis), ("limits.memory_bytes", limits.memory_bytes)]
-    {
-        require!(
-            limit != Some(0),
-            field,
-            "no task can run within a limit of 0; leave it out for no limit"
-        );
-        at_most(field, limit.unwrap_or(0), MAX_QUANTITY, "units")?;
-    }
-
-    let resources = task.resources.get_or_insert_default();
-    resources
-        .cpu_millis
-        .get_or_insert(DEFAULT_CPU_MILLIS.min(limits.cpu_millis.unwrap_or(u64::MAX)));
-    resources
-        .memory_bytes
-        .get_or_insert(DEFAULT_MEMORY_BYTES.min(limits.memory_bytes.unwrap_or(u64::MAX)));
-    resources.gpu_millis.take_if(|millis| *millis == 0);
-    resources.custom.retain(|_, amount| *amount > 0);
-    check_resources(resources).map_err(|error| error.within("resources"))?;
-    let gpu = resources.gpu_millis();
-    require!(
-        gpu < WHOLE_GPU || gpu.is_multiple_of(WHOLE_GPU),
-        "resources.gpu_millis",
-        "a share never spans two devices: ask for less than one GPU, or for a whole number"
-    );
-
-    let (mut names, mut numbers) = (BTreeSet::new(), BTreeSet::new());
-    each("ports", &mut task.ports, |port| {
-        check_label("name", &port.name)?;
-        require!(port.number <= u16::MAX.into(), "number", "{} is not a port number", port.number);
-        require!(names.insert(port.name.clone()), "name", "the port {} is listed twice", port.name);
-        require!(
-            port.number == 0 || numbers.insert(port.number),
-            "number",
-            "the port {} is listed twice",
-            port.number
-        );
-        Ok(())
-    })
-}
-
 pub(super) fn check_resources(resources: &Resources) -> Result<(), Error> {
     at_most("cpu_millis", resources.cpu_millis(), MAX_QUANTITY, "milli-CPUs")?;
     at_most("memory_bytes", resources.memory_bytes(), MAX_QUANTITY, "bytes")?;
@@ -246,7 +166,7 @@ fn complete_mapreduce(job: &mut MapReduceSpec) -> Result<(), Error> {
     at_most("reducers", job.reducers, MAX_REDUCERS, "reducers")
 }
 
-fn check_command(field: &str, command: &[String]) -> Result<(), Error> {
+pub(super) fn check_command(field: &str, command: &[String]) -> Result<(), Error> {
     match command {
         [program, ..] if !program.is_empty() => {}
         _ => return Err(invalid(field, "give the program to run".into())),
@@ -255,7 +175,7 @@ fn check_command(field: &str, command: &[String]) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_path(field: &str, path: &str) -> Result<(), Error> {
+pub(super) fn check_path(field: &str, path: &str) -> Result<(), Error> {
     require!(
         path.starts_with('/') && !path.contains('\0'),
         field,

@@ -1,24 +1,32 @@
 //! Specs: their defaults, their checks, and the form in which the cell keeps them.
 
 mod changes;
+mod checks;
+mod config;
 mod documents;
+mod imports;
 mod job;
 mod labels;
 mod names;
 mod node;
 mod placement;
 mod quota;
+mod rollout;
 mod schedule;
 mod stages;
+mod task;
 
 use std::sync::Arc;
 
+pub use changes::changed_fields;
 pub(crate) use changes::{Impact, changes};
+pub use config::complete_config;
 pub use documents::check_together;
+pub(crate) use imports::all as imports_of;
 pub use job::complete;
 pub use labels::{meets, show_requirement};
 pub use names::namespace_or_default;
-pub(crate) use names::{check_label, check_name};
+pub(crate) use names::{check_label, check_name, check_unix_user};
 pub use node::complete_node;
 use omega_proto::v1::{self, Error, JobType, Reason};
 pub use quota::check_quota;
@@ -33,6 +41,11 @@ pub struct Spec {
     version: u32,
     task_version: u32,
     declared: v1::JobSpec,
+    pins: Vec<v1::ConfigVersion>,
+    unix_user: String,
+    created_at_ms: u64,
+    actor: String,
+    cause: String,
     needs: Resources,
     pub(crate) namespace: Arc<str>,
     pub(crate) scheduler: Arc<str>,
@@ -49,7 +62,8 @@ impl Spec {
         self.version
     }
 
-    /// The latest version, up to this one, whose change calls for replacing running tasks.
+    /// The first version whose tasks are the same as this one's. A rollback brings back an earlier
+    /// one, so compare these only for equality.
     pub fn task_version(&self) -> u32 {
         self.task_version
     }
@@ -57,6 +71,26 @@ impl Spec {
     /// Every field.
     pub fn declared(&self) -> &v1::JobSpec {
         &self.declared
+    }
+
+    /// The versions of the configs and secrets that its tasks get.
+    pub fn pins(&self) -> &[v1::ConfigVersion] {
+        &self.pins
+    }
+
+    /// What its task and each of its processes import.
+    pub fn imports(&self) -> impl Iterator<Item = &v1::Import> {
+        imports::all(&self.declared).map(|(_, import)| import)
+    }
+
+    /// The Unix user that the author of its tasks is bound to. Empty if there is none.
+    pub fn unix_user(&self) -> &str {
+        &self.unix_user
+    }
+
+    /// Whether two attempts of a task must never run at once.
+    pub fn is_stop_first(&self) -> bool {
+        self.declared.on_cut_off() == v1::CutOff::StopFirst
     }
 
     /// The job's name.
@@ -99,9 +133,14 @@ impl Spec {
         Schedule::new(self.declared.schedule.as_ref()?).ok()
     }
 
-    /// Whether a task may have a second attempt beside its first. Only MapReduce is safe for that.
+    /// Whether a second attempt may race a task's first. Only MapReduce is safe for that.
     pub fn allows_backups(&self) -> bool {
-        self.declared.mapreduce.is_some()
+        self.declared.mapreduce.is_some() && !self.is_stop_first()
+    }
+
+    /// Whether it can matter that an attempt older than its task's latest has yet to end.
+    pub fn tracks_overlap(&self) -> bool {
+        !self.is_finite() || self.is_stop_first()
     }
 
     /// Whether its tasks start together or not at all.
@@ -147,6 +186,11 @@ impl From<v1::SpecVersion> for Spec {
             job: JobId(record.job_id),
             version: record.version,
             task_version: record.task_version,
+            pins: record.pins,
+            unix_user: record.unix_user,
+            created_at_ms: record.created_at_ms,
+            actor: record.actor,
+            cause: record.cause,
             needs: resources.map(Resources::from).unwrap_or_default(),
             namespace: declared.namespace.as_str().into(),
             scheduler: declared.scheduler.as_str().into(),
@@ -162,6 +206,11 @@ impl From<&Spec> for v1::SpecVersion {
             version: spec.version,
             spec: Some(spec.declared.clone()),
             task_version: spec.task_version,
+            pins: spec.pins.clone(),
+            unix_user: spec.unix_user.clone(),
+            created_at_ms: spec.created_at_ms,
+            actor: spec.actor.clone(),
+            cause: spec.cause.clone(),
         }
     }
 }

@@ -63,3 +63,14 @@ pub(super) fn check_value(field: &str, text: &str) -> Result<(), Error> {
 fn is_plain(text: &str) -> bool {
     text.len() <= 317 && text.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_./".contains(&c))
 }
+
+/// The name or the number of a Unix user.
+pub(crate) fn check_unix_user(field: &str, text: &str) -> Result<(), Error> {
+    let allowed = |c: u8| c.is_ascii_alphanumeric() || b"-_.@".contains(&c);
+    require!(
+        text.len() <= 64 && text.bytes().all(allowed) && !text.starts_with(['-', '.']),
+        field,
+        "{text:?} is not a Unix user: use up to 64 letters, digits, '-', '_', '.' and '@', with no '-' or '.' first"
+    );
+    Ok(())
+}

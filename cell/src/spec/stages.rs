@@ -22,7 +22,7 @@ impl Spec {
         self.stage_names().get(stage as usize).copied().unwrap_or_default()
     }
 
-    /// What the tasks of a stage run.
+    /// What the tasks of a stage run, without their peers and imported values.
     #[doc(hidden)]
     pub fn template(&self, stage: u32, task_count: u32) -> TaskTemplate {
         let mut task = self.declared.task.clone().unwrap_or_default();
@@ -36,6 +36,9 @@ impl Spec {
             task: Some(task),
             ready_after_ms: (!self.is_finite()).then_some(READY_AFTER_MS),
             peers: Vec::new(),
+            stop_first: self.is_stop_first(),
+            unix_user: self.unix_user.clone(),
+            values: Vec::new(),
         }
     }
 

@@ -1,0 +1,140 @@
+//! Live attempts, grouped by all that a rollout or a drain asks of them. A step of either then costs
+//! what it changes, and not what the job has.
+
+use std::collections::BTreeSet;
+
+use imbl::OrdSet;
+use omega_proto::v1::Phase;
+
+use crate::{Attempt, AttemptId, Cell, Job, JobId, TaskId, resources::Sign};
+
+/// How well a live attempt is doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fitness {
+    /// It has never been healthy.
+    #[default]
+    Starting,
+    /// It has been, and now fails a readiness check.
+    Ailing,
+    /// It is among its job's endpoints.
+    Healthy,
+}
+
+/// What the attempts of a group have in common.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Standing {
+    /// How well they are doing.
+    pub fitness: Fitness,
+    /// The task version that they run.
+    pub task_version: u32,
+    /// Whether they run only until their successors are healthy.
+    pub outgoing: bool,
+    /// Whether they must leave a node that is being drained.
+    pub draining: bool,
+}
+
+/// A finite job's attempts are in groups only while they must leave their node.
+impl Cell {
+    /// How many of a job's live attempts have a standing.
+    pub fn count(&self, job: JobId, wanted: impl Fn(Standing) -> bool) -> u32 {
+        self.groups(job, wanted).map(|group| group.len() as u32).sum()
+    }
+
+    /// Those attempts, the least fit first.
+    pub fn select(
+        &self,
+        job: JobId,
+        wanted: impl Fn(Standing) -> bool,
+    ) -> impl Iterator<Item = &Attempt> {
+        self.groups(job, wanted).flatten().filter_map(|&id| self.attempt(id))
+    }
+
+    fn groups(
+        &self,
+        job: JobId,
+        wanted: impl Fn(Standing) -> bool,
+    ) -> impl Iterator<Item = &OrdSet<AttemptId>> {
+        let groups = self.index.standings.range((job, Standing::default())..);
+        groups
+            .take_while(move |((of, _), _)| *of == job)
+            .filter_map(move |((_, standing), group)| wanted(*standing).then_some(group))
+    }
+
+    /// How many tasks of a service or a system job are healthy at its current spec.
+    pub fn up_to_date(&self, job: &Job) -> u32 {
+        let current = job.spec.task_version();
+        self.count(job.id(), |it| it.fitness == Fitness::Healthy && it.task_version == current)
+    }
+
+    /// The healthy attempts of a service or a system job, by index.
+    pub fn endpoints(&self, job: JobId) -> impl Iterator<Item = &Attempt> {
+        self.unended_from(job.task(0, 0)).filter(|attempt| attempt.is_healthy())
+    }
+
+    /// The attempts of a service, a system job or a stop-first job that are live or stopping, from
+    /// one task on.
+    pub fn unended_from(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        let ids = self.index.unended.range(task.attempt(0)..=*task.job.attempts().end());
+        ids.filter_map(|&id| self.attempt(id))
+    }
+
+    /// The ports that are exposed, in order, each with its job and the name of its tasks' port.
+    pub fn exposed_ports(&self) -> impl Iterator<Item = (u32, &Job, &str)> {
+        let ports = self.index.exposed.iter();
+        ports.filter_map(|&(port, _)| self.exposed(port).map(|(job, name)| (port, job, name)))
+    }
+
+    /// The job that exposes a port, and the name of its tasks' port.
+    pub fn exposed(&self, port: u32) -> Option<(&Job, &str)> {
+        let &(_, id) = self.index.exposed.get_next(&(port, JobId(0))).filter(|it| it.0 == port)?;
+        let job = self.job(id)?;
+        let (name, _) = job.spec.declared().expose.iter().find(|&(_, &number)| number == port)?;
+        Some((job, name))
+    }
+
+    /// The ports that either snapshot exposes and whose job or endpoints may differ between them.
+    /// It costs in proportion to the jobs that changed. A node's attempts with ports are stopped
+    /// when its address changes, so that shows here too.
+    pub fn changed_exposed_ports(&self, other: &Self) -> BTreeSet<u32> {
+        if self.index.exposed.is_empty() && other.index.exposed.is_empty() {
+            return BTreeSet::new();
+        }
+        let jobs = self.changed_jobs(other).flat_map(|id| [self.job(id), other.job(id)]).flatten();
+        let active = jobs.filter(|job| job.is_active());
+        active.flat_map(|job| job.spec.declared().expose.values().copied()).collect()
+    }
+
+    /// Files an attempt in its group, or takes it out.
+    pub(crate) fn group(&mut self, attempt: &Attempt, sign: Sign) {
+        let Some(standing) = self.standing(attempt) else { return };
+        let key = (attempt.id.task.job, standing);
+        let group = self.index.standings.entry(key).or_default();
+        crate::indexes::mark(group, attempt.id, sign);
+        if group.is_empty() {
+            self.index.standings.remove(&key);
+        }
+    }
+
+    fn standing(&self, attempt: &Attempt) -> Option<Standing> {
+        let spec = &attempt.spec;
+        let draining = self.index.draining.contains(&attempt.node) && !spec.is_system();
+        let fitness = match attempt.phase {
+            Phase::Ready if attempt.is_healthy() => Fitness::Healthy,
+            Phase::Ready => Fitness::Ailing,
+            _ => Fitness::Starting,
+        };
+        (attempt.is_live() && (draining || !spec.is_finite())).then(|| Standing {
+            fitness,
+            task_version: spec.task_version(),
+            outgoing: attempt.outgoing,
+            draining,
+        })
+    }
+
+    /// Whether there is a reason to replace a live attempt of a service.
+    pub fn must_go(&self, attempt: &Attempt) -> bool {
+        let current = self.job(attempt.id.task.job).map(|job| job.spec.task_version());
+        current != Some(attempt.spec.task_version()) || self.index.draining.contains(&attempt.node)
+    }
+}
