@@ -41,6 +41,8 @@ impl Cell {
             format!("its successor is not healthy: {}", self.task_trouble(task))
         } else if !job.is_active() || budget == u32::MAX {
             "it is about to be stopped".into()
+        } else if !spec.is_finite() && job.headroom(spec.priority()) == 0 {
+            format!("its job can place no successor: {}", why_unplaced())
         } else if spec.is_finite() {
             format!("its job's disruption budget of {budget} lets it run on")
         } else if spec.max_surge(tasks) > 0 {

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 
 use omega_proto::v1::{Claim, Explanation, Misfit as Rule, NodeCount, Obstacle};
 
-use crate::{Cell, Fit, Job, JobId, Misfit, Node, NodeId, Spec, Trial, priority};
+use crate::{Cell, Fence, Fit, Job, JobId, Misfit, Node, NodeId, Spec, Trial, priority};
 
 /// Explains a job. It asks every node, so it is not for hot paths.
 pub fn explain(cell: &Cell, job: &Job) -> Explanation {
@@ -23,7 +23,12 @@ pub fn explain(cell: &Cell, job: &Job) -> Explanation {
     let mut nodes: Vec<_> = answers.into_iter().map(count).collect();
     nodes.sort_by_key(|count| Reverse(count.nodes));
 
-    let (obstacle, summary) = cell.obstacle(job).unwrap_or_else(|| room(cell, job, &fit, &nodes));
+    let (obstacle, mut summary) =
+        cell.obstacle(job).unwrap_or_else(|| room(cell, job, &fit, &nodes));
+    let surges = || cell.select(job.id(), |it| it.outgoing).any(|it| cell.in_demand(it.id.task));
+    if matches!(obstacle, Obstacle::NoFit | Obstacle::Quota) && surges() {
+        summary = format!("a new attempt cannot start beside the old one: {summary}");
+    }
     Explanation {
         obstacle: obstacle.into(),
         summary,
@@ -107,9 +112,19 @@ impl Cell {
                     job.status.waiting_for.iter().map(name).collect::<Vec<_>>().join(", ")
                 ),
             )
+        } else if job.status.fenced {
+            let whose =
+                if self.run_fence(job) == Fence::Report { "an earlier run's" } else { "earlier" };
+            (Obstacle::StopFirst, format!("it is stop-first, and {whose} attempts may still run"))
         } else if counts.demand < together || counts.demand == 0 {
+            let is_fenced =
+                |it: &crate::Setback| !self.task_fence(job, it.last.task).is_down(self.time_ms);
             match self.awaiting_restart(job).filter(|setback| setback.is_failure()).count() {
                 0 if job.open_stage().is_none() => (Obstacle::None, "about to begin".into()),
+                0 if spec.is_stop_first() && self.awaiting_restart(job).any(is_fenced) => (
+                    Obstacle::StopFirst,
+                    "it is stop-first, and a task's last attempt may still run".into(),
+                ),
                 0 => (Obstacle::None, "all its tasks are placed".into()),
                 1 => (Obstacle::BackOff, "1 task failed and waits to start again".into()),
                 tasks => {

@@ -3,6 +3,8 @@
 //! It recomputes everything from the API records, and shares no bookkeeping and no rule with
 //! `apply`, so that a fault in one does not hide in the other.
 
+mod services;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use omega_proto::v1::{self, JobSpec, JobType, NodeState, Operator, Phase, State, record::Kind};
@@ -22,6 +24,8 @@ macro_rules! ensure {
     };
 }
 
+use ensure;
+
 /// Checks a snapshot. It reads every record, so it is for tests and benchmarks.
 pub fn check(cell: &Cell) -> Result<(), Violation> {
     let records: Vec<_> = cell.records().filter_map(|record| record.kind).collect();
@@ -31,7 +35,8 @@ pub fn check(cell: &Cell) -> Result<(), Violation> {
     facts.check_ports()?;
     facts.check_placement()?;
     facts.check_reservations()?;
-    facts.check_quotas()
+    facts.check_quotas()?;
+    services::check(cell, &records, &facts)
 }
 
 type Totals<'a> = BTreeMap<&'a str, u64>;
@@ -46,7 +51,7 @@ struct Facts<'a> {
     latest_runs: BTreeMap<(&'a str, &'a str), u64>,
     quotas: Vec<&'a v1::Quota>,
     reservations: Vec<&'a v1::Reservation>,
-    /// Attempts that race the one before them, of which each task has at most one.
+    /// Attempts that race the one before them or are outgoing, of which each task has at most one.
     backups: BTreeMap<(u64, u32), u32>,
     /// By job and stage.
     spans: BTreeMap<(u64, u32), Vec<Span>>,
@@ -172,7 +177,8 @@ impl<'a> Facts<'a> {
         Ok(facts)
     }
 
-    /// Only MapReduce lets two attempts of a task overlap, and then on two nodes.
+    /// MapReduce lets two attempts of a task overlap on two nodes. An outgoing attempt leaves its task
+    /// free to be in another state.
     fn add_latest_live(&mut self) {
         let same_task = |a: &Live, b: &Live| {
             (a.id.job_id, a.id.stage, a.id.index) == (b.id.job_id, b.id.stage, b.id.index)
@@ -181,7 +187,9 @@ impl<'a> Facts<'a> {
         let rivals: Vec<_> =
             earlier.iter().rev().take_while(|other| same_task(other, new)).collect();
         let (id, stage) = (new.id, (new.id.job_id, new.id.stage));
+        self.spans.entry(stage).or_default();
         match rivals[..] {
+            [] if new.attempt.outgoing => *self.backups.entry(stage).or_default() += 1,
             [rival]
                 if new.spec.mapreduce.is_some() && rival.attempt.node_id != new.attempt.node_id =>
             {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use omega_cell::{Cell, Job, JobId, Node, TaskId, limits::MAX_BATCH};
 use omega_proto::internal::Operation;
 
-use crate::{Retention, blame, cleanup, decision::Decision, job, task};
+use crate::{Retention, blame, cleanup, decision::Decision, job, system::Sizes, task};
 
 /// In this order, a task that fails for good is seen to before its job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,7 @@ pub struct Controllers {
     timers: BTreeSet<(u64, Object)>,
     timer_of: BTreeMap<Object, u64>,
     cleanup_at_ms: Option<u64>,
+    sizes: Sizes,
 }
 
 impl Controllers {
@@ -57,9 +58,9 @@ impl Controllers {
         {
             let mut decision = Decision::default();
             match object {
-                Object::Job(id) => {
-                    cell.job(id).map(|job| job::decide(cell, job, now_ms, &mut decision))
-                }
+                Object::Job(id) => cell
+                    .job(id)
+                    .map(|job| job::decide(cell, job, &mut self.sizes, now_ms, &mut decision)),
                 Object::Task(id) => {
                     cell.job(id.job).map(|job| task::decide(cell, job, id, now_ms, &mut decision))
                 }
@@ -98,6 +99,9 @@ impl Controllers {
             if is.is_none_or(|job| !job.is_active()) && was.is_none_or(Job::is_active) {
                 self.due.extend(new.dependents(id).map(Object::Job));
             }
+            if let Some(run) = is.or(was).filter(|job| job.spec().tracks_overlap()) {
+                self.notice_run(new, run);
+            }
             if let Some(job) = was.filter(|job| !job.status().waiting_for.is_empty()) {
                 // A deleted job is kept for as long as another waits for it.
                 self.due.extend(job.status().waiting_for.iter().map(|&id| Object::Job(JobId(id))));
@@ -127,8 +131,20 @@ impl Controllers {
                 .changed_nodes(old)
                 .filter(|&id| old.node(id).map(session) != new.node(id).map(session))
             {
-                self.due.extend(new.system_jobs().map(|job| Object::Task(job.task(0, node.0))));
+                self.sizes.note_node(old, new, node);
+                let objects = |job: JobId| [Object::Task(job.task(0, node.0)), Object::Job(job)];
+                self.due.extend(new.system_jobs().flat_map(objects));
             }
+        }
+    }
+
+    /// A stop-first job can be waiting for an earlier run of its name.
+    fn notice_run(&mut self, cell: &Cell, run: &Job) {
+        if cell.job(run.id()).is_none_or(|run| !run.is_active()) {
+            self.sizes.forget(run.id());
+            let latest = cell.job_named(run.namespace(), run.name());
+            self.due
+                .extend(latest.filter(|job| job.status().fenced).map(|job| Object::Job(job.id())));
         }
     }
 
@@ -137,7 +153,10 @@ impl Controllers {
         let id = job.id();
         self.due.extend(cell.setbacks_of(id).map(|setback| Object::Task(setback.last.task)));
         if job.spec().is_system() {
+            self.sizes.forget(id);
             self.due.extend(cell.nodes().map(|node| Object::Task(id.task(0, node.id().0))));
+        } else if !job.spec().is_finite() {
+            self.due.extend(cell.select(id, |it| it.outgoing).map(|it| Object::Task(it.id().task)));
         } else if has_time_limit(job) {
             self.due.extend(
                 cell.attempts_of(id).filter(|it| it.is_live()).map(|it| Object::Task(it.id().task)),
@@ -150,8 +169,8 @@ fn has_time_limit(job: &Job) -> bool {
     job.spec().declared().time_limit_ms > 0
 }
 
-/// A time limit runs from an attempt's start. And when the second of two racing attempts ends, its
-/// task's setback can stay just as it was.
+/// A time limit runs from an attempt's start. And when the second of two attempts ends, or one that was
+/// told to stop, its task's setback can stay just as it was.
 fn attempts_matter(job: &Job) -> bool {
-    has_time_limit(job) || job.spec().allows_backups()
+    has_time_limit(job) || job.spec().allows_backups() || job.spec().tracks_overlap()
 }

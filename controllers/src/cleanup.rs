@@ -46,7 +46,9 @@ pub(crate) fn decide(cell: &Cell, retention: &Retention, now_ms: u64, decision: 
         {
             return;
         }
-        let Some(job) = cell.job(id).filter(|job| can_purge(cell, job)) else { continue };
+        let Some(job) = cell.job(id).filter(|job| can_purge(cell, job, now_ms, decision)) else {
+            continue;
+        };
         decision.push(Kind::Purge(id.0));
         // A large job takes a step to itself, which bounds the size of a revision.
         if job.status().stages.iter().any(|stage| stage.tasks as usize > MAX_BATCH / JOBS_PER_STEP)
@@ -56,7 +58,10 @@ pub(crate) fn decide(cell: &Cell, retention: &Retention, now_ms: u64, decision: 
     }
 }
 
-/// A job that has ended is kept while its tasks stop, and until those that wait for it have seen how.
-pub(crate) fn can_purge(cell: &Cell, job: &Job) -> bool {
-    !job.occupies_nodes() && cell.dependents(job.id()).next().is_none()
+/// A job that has ended is kept while its tasks may still run, and until those that wait for it have
+/// seen how it ended.
+pub(crate) fn can_purge(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decision) -> bool {
+    !job.occupies_nodes()
+        && cell.dependents(job.id()).next().is_none()
+        && decision.is_due(job.status().given_up_until_ms, now_ms)
 }

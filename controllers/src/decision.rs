@@ -1,6 +1,6 @@
 //! What a controller answers.
 
-use omega_cell::{Attempt, Job, limits::MAX_BATCH};
+use omega_cell::{Attempt, Fence, Job, limits::MAX_BATCH};
 use omega_proto::{
     internal::{EndJob, Operation, Stop, operation::Kind},
     v1::{EndCause, State},
@@ -24,6 +24,11 @@ impl Decision {
             self.wake_at_ms = Some(self.wake_at_ms.map_or(at_ms, |earlier| earlier.min(at_ms)));
         }
         now_ms >= at_ms
+    }
+
+    /// Whether a fence is down. A report changes the cell, which brings another look.
+    pub(crate) fn is_past(&mut self, fence: Fence, now_ms: u64) -> bool {
+        matches!(fence, Fence::Until(at_ms) if self.is_due(at_ms, now_ms))
     }
 
     /// Stops one batch of the live ones. That changes the job, which brings on the next batch.

@@ -6,9 +6,15 @@ use omega_proto::{
     v1::{EndCause, State},
 };
 
-use crate::{cleanup, decision::Decision, schedule, service};
+use crate::{cleanup, decision::Decision, drain, schedule, service, system::Sizes};
 
-pub(crate) fn decide(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decision) {
+pub(crate) fn decide(
+    cell: &Cell,
+    job: &Job,
+    sizes: &mut Sizes,
+    now_ms: u64,
+    decision: &mut Decision,
+) {
     let (spec, status) = (job.spec().declared(), job.status());
     if cell
         .reservation(job.id())
@@ -16,12 +22,15 @@ pub(crate) fn decide(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decisio
     {
         decision.push(Kind::ExpireReservation(status.id));
     }
+    if status.fenced && decision.is_past(cell.run_fence(job), now_ms) {
+        decision.push(Kind::LiftFence(status.id));
+    }
     if !job.is_active() {
         if job.counts().live > 0 {
             decision.stop(job, cell.attempts_of(job.id()), EndCause::Cancelled);
         } else if job.needs_sweeping() {
             decision.push(Kind::Sweep(status.id));
-        } else if status.deleted && cleanup::can_purge(cell, job) {
+        } else if status.deleted && cleanup::can_purge(cell, job, now_ms, decision) {
             decision.push(Kind::Purge(status.id));
         }
     } else if let Some(times) = job.spec().schedule() {
@@ -35,8 +44,9 @@ pub(crate) fn decide(cell: &Cell, job: &Job, now_ms: u64, decision: &mut Decisio
         await_dependencies(cell, job, decision);
     } else if job.spec().is_finite() {
         run_stages(job, decision);
+        drain::move_finite(cell, job, decision);
     } else {
-        service::decide(cell, job, decision);
+        service::decide(cell, job, sizes, now_ms, decision);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decides what should run in an Omega cell: demand, retries, stages, rollouts and clean-up.
+//! Decides what should run in an Omega cell: demand, retries, stages, rollouts, drains and clean-up.
 //!
 //! Each controller is a pure function of one object, a snapshot and the time. It answers with
 //! operations and with when to look again. Operations carry preconditions, so acting on an old
@@ -9,8 +9,11 @@ mod agenda;
 mod blame;
 mod cleanup;
 mod decision;
+mod drain;
 mod job;
 mod leases;
+mod replacement;
+mod rollout;
 mod schedule;
 mod service;
 mod system;

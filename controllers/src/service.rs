@@ -1,18 +1,21 @@
-//! Keeps a service or a system job at its size and on its current spec.
+//! Keeps a service or a system job at its size, on its current spec, and off drained nodes.
 
-use omega_cell::{Attempt, Cell, Job};
+use omega_cell::{Cell, Job};
 use omega_proto::{
-    internal::{RolledOut, SetStage, operation::Kind},
-    v1::{EndCause, Phase},
+    internal::{SetStage, operation::Kind},
+    v1::EndCause,
 };
 
-use crate::decision::Decision;
+use crate::{decision::Decision, replacement, rollout, system::Sizes};
 
-/// A rollout has at most one task in this many down at a time, and always at least one.
-const ROLLOUT_FRACTION: u32 = 4;
-
-pub(crate) fn decide(cell: &Cell, job: &Job, decision: &mut Decision) {
-    let (spec, tasks) = (job.spec(), job.spec().declared().tasks());
+pub(crate) fn decide(
+    cell: &Cell,
+    job: &Job,
+    sizes: &mut Sizes,
+    now_ms: u64,
+    decision: &mut Decision,
+) {
+    let (spec, mut tasks) = (job.spec(), job.spec().declared().tasks());
     if job.open_stage().is_none_or(|(_, stage)| stage.spec_version < spec.version()) {
         return decision.push(Kind::SetStage(SetStage {
             job_id: job.id().0,
@@ -22,35 +25,12 @@ pub(crate) fn decide(cell: &Cell, job: &Job, decision: &mut Decision) {
         }));
     }
     if !spec.is_system() {
-        decision.stop(job, cell.attempts_from(job.id().task(0, tasks)), EndCause::Cancelled);
+        decision.stop(job, cell.unended_from(job.id().task(0, tasks)), EndCause::Cancelled);
+    } else if job.rollout().is_some() {
+        tasks = sizes.of(cell, job);
     }
-    if decision.operations.is_empty() && job.status().rolled_out_version < spec.task_version() {
-        roll_out(cell, job, decision);
+    // What follows counts attempts as tasks, so those beyond the job's size must have gone.
+    if decision.operations.is_empty() && rollout::goes_on(cell, job, tasks, now_ms, decision) {
+        replacement::decide(cell, job, tasks, now_ms, decision);
     }
-}
-
-/// Stops old attempts; their tasks then come back into demand at the current version. A release
-/// that never becomes ready therefore stops after its first few tasks.
-fn roll_out(cell: &Cell, job: &Job, decision: &mut Decision) {
-    let (task_version, counts) = (job.spec().task_version(), job.counts());
-    let is_old =
-        |attempt: &&Attempt| attempt.is_live() && attempt.spec().task_version() < task_version;
-    let (serving, unready): (Vec<_>, Vec<_>) = cell
-        .attempts_of(job.id())
-        .filter(is_old)
-        .partition(|attempt| attempt.phase() == Phase::Ready);
-    if serving.is_empty() && unready.is_empty() {
-        return decision.push(Kind::RolledOut(RolledOut { job_id: job.id().0, task_version }));
-    }
-    let tasks = match job.spec().declared().tasks {
-        Some(tasks) => tasks,
-        None => counts.live + counts.demand + cell.awaiting_restart(job).count() as u32,
-    };
-    let spare =
-        (tasks / ROLLOUT_FRACTION).max(1).saturating_sub(tasks.saturating_sub(counts.ready));
-    decision.stop(
-        job,
-        unready.into_iter().chain(serving.into_iter().take(spare as usize)),
-        EndCause::Replaced,
-    );
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use omega_proto::v1::{EndCause, Ending, Phase, State};
+use omega_proto::v1::{Condition, EndCause, Ending, Phase, State};
 
 use super::Edit;
 use crate::{
     Attempt, AttemptId, Job, JobId, Setback, TaskId,
+    limits::MAX_CONDITION_BYTES,
     ranges::{Kind, Set},
     records::Key,
 };
@@ -15,14 +16,30 @@ use crate::{
 const STEADY_MS: u64 = 60_000;
 
 impl Edit<'_> {
-    /// Moves a live attempt on to running or ready.
-    pub(super) fn advance(&mut self, attempt: Attempt, phase: Phase) {
-        let started_at_ms = attempt.started_at_ms().unwrap_or(self.now_ms);
-        self.note_started(attempt.id.task.job);
-        if phase == Phase::Ready {
-            self.clear_failures(attempt.node);
+    /// Moves an attempt that has not ended on to running or ready, or gives it a new condition, or both.
+    pub(super) fn advance(&mut self, was: Attempt, phase: Phase, condition: Option<&Condition>) {
+        let mut attempt = was.clone();
+        if matches!(phase, Phase::Running | Phase::Ready) && phase > was.phase {
+            (attempt.phase, attempt.started_at_ms) =
+                (phase, was.started_at_ms().unwrap_or(self.now_ms));
+            self.note_started(was.id.task.job);
+            if phase == Phase::Ready {
+                self.clear_failures(was.node);
+            }
         }
-        self.put_attempt(Attempt { phase, started_at_ms, ..attempt });
+        if let Some(new) =
+            condition.filter(|it| it.sequence > was.condition().map_or(0, |it| it.sequence))
+        {
+            let message =
+                new.message[..new.message.floor_char_boundary(MAX_CONDITION_BYTES)].into();
+            attempt.condition = Some(Arc::new(Condition { message, ..*new }));
+        }
+        if attempt != was {
+            self.put_attempt(attempt.clone());
+        }
+        if attempt.is_healthy() && !was.is_healthy() {
+            self.take_over(&attempt);
+        }
     }
 
     fn note_started(&mut self, job: JobId) {
@@ -50,6 +67,7 @@ impl Edit<'_> {
         self.put_attempt(Attempt {
             phase: Phase::Stopping,
             ending: Some(Arc::new(ending)),
+            outgoing: false,
             ..attempt.clone()
         });
         self.stamp(attempt.node, None);
@@ -95,6 +113,7 @@ impl Edit<'_> {
                 last,
                 cause: EndCause::Gang,
                 suspect_node: None,
+                given_up_until_ms: self.cell.setback(task).map_or(0, |own| own.given_up_until_ms),
                 ..setback
             });
         }
@@ -116,8 +135,12 @@ impl Edit<'_> {
             }
         }
         let cause = ending.cause();
-        let mut ended =
-            Attempt { phase: Phase::Ended, ending: Some(Arc::new(ending)), ..attempt.clone() };
+        let mut ended = Attempt {
+            phase: Phase::Ended,
+            ending: Some(Arc::new(ending)),
+            outgoing: false,
+            ..attempt.clone()
+        };
         if cause == EndCause::Exited {
             ended.started_at_ms = attempt.started_at_ms().unwrap_or(self.now_ms);
             self.note_started(task.job);
@@ -186,11 +209,30 @@ impl Edit<'_> {
         if attempt.started_at_ms().is_some_and(|at| self.now_ms.saturating_sub(at) >= STEADY_MS) {
             setback.recent_failures = 0;
         }
+        self.count_false_start(attempt, &mut setback);
         // Two attempts that race spend one retry between them.
-        if setback.is_failure() && self.cell.live_attempts(task).next().is_none() {
+        let races = attempt.spec.is_finite() && self.cell.live_attempts(task).next().is_some();
+        if setback.is_failure() && !races {
             setback.failures = setback.failures.saturating_add(1);
             setback.recent_failures = setback.recent_failures.saturating_add(1);
         }
         self.put_setback(setback);
+    }
+
+    /// A rollout is judged only by its own attempts, and they inherit no back-off.
+    fn count_false_start(&self, attempt: &Attempt, setback: &mut Setback) {
+        let rollout = self.cell.job(attempt.id.task.job).and_then(Job::rollout);
+        let Some(rollout) = rollout.filter(|it| it.task_version == attempt.spec.task_version())
+        else {
+            return;
+        };
+        if setback.rollout != rollout.spec_version {
+            (setback.rollout, setback.false_starts) = (rollout.spec_version, 0);
+            setback.recent_failures = 0;
+        }
+        setback.false_starts = match attempt.phase {
+            Phase::Ready => 0,
+            _ => setback.false_starts.saturating_add(setback.is_failure().into()),
+        };
     }
 }

@@ -87,7 +87,7 @@ impl Placer {
         } else if claim.backup
             && !(spec.allows_backups() && ["map", "reduce"].contains(&spec.stage_name(claim.stage)))
         {
-            "only map and reduce tasks can have a backup".into()
+            "only map and reduce tasks can have a backup, unless they are stop-first".into()
         } else if claim.backup && !claim.victims.is_empty() {
             "a backup evicts nothing".into()
         } else if claim.alternates.len() > MAX_ALTERNATES {
@@ -135,10 +135,13 @@ impl Placer {
         if cell.job(task.job).is_none_or(|job| job.headroom(priority) == 0) {
             return Err(refusal(
                 Why::Parallelism,
-                "the job is held, or already runs as many tasks at once as it may".into(),
+                "the job is held or fenced, or already runs as many tasks at once as it may".into(),
             ));
         }
-        let number = original.map_or(ended, |original| original.id.number).saturating_add(1);
+        // A service's task can be in demand beside its outgoing attempt.
+        let outgoing = || cell.live_attempts(task).next().filter(|attempt| attempt.outgoing);
+        let beside = original.or_else(|| (!self.fit.spec().is_finite()).then(outgoing)?);
+        let number = beside.map_or(0, |attempt| attempt.id.number).max(ended).saturating_add(1);
         Ok(Wanted { id: task.attempt(number), priority, rival: original.map(Attempt::node) })
     }
 

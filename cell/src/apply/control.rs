@@ -2,7 +2,7 @@
 //! an old snapshot, or by a deposed leader, does nothing.
 
 use omega_proto::{
-    internal::{Control, SetStage, operation::Kind as Op},
+    internal::{Control, SetStage, Stop, operation::Kind as Op},
     v1::{EndCause, Phase, StageStatus, State},
 };
 
@@ -31,7 +31,8 @@ impl Edit<'_> {
             Op::SetStage(stage) => self.set_stage(stage)?,
             &Op::Demand(id) => {
                 let task = AttemptId::from(id).task;
-                let version = self.job_of_idle(id.into())?.spec.version();
+                let may_start = |job: &&Job| self.cell.task_fence(job, task).is_down(self.now_ms);
+                let version = self.job_of_idle(id.into()).filter(may_start)?.spec.version();
                 self.add_tasks(Set::of(task, Kind::Demand(version)), task.index..task.index + 1);
             }
             &Op::Withdraw(id) => {
@@ -44,19 +45,7 @@ impl Edit<'_> {
                 self.job_of_idle(id.into()).filter(|job| job.spec.is_finite())?;
                 self.finish_task(AttemptId::from(id).task, Kind::Failed);
             }
-            Op::Stop(stop) => {
-                let id = AttemptId::from(stop.attempt?);
-                self.cell.job(id.task.job).filter(|job| job.spec.version() == stop.spec_version)?;
-                // Only an agent can say that a process exited or did not start.
-                let cause = match stop.cause() {
-                    EndCause::Unspecified
-                    | EndCause::Exited
-                    | EndCause::StartFailed
-                    | EndCause::NodeFault => None,
-                    decided => Some(decided),
-                }?;
-                self.stop(id, cause, String::new());
-            }
+            Op::Stop(stop) => self.order_stop(stop)?,
             Op::EndJob(end) => {
                 let id = self
                     .active(end.job_id)
@@ -78,19 +67,12 @@ impl Edit<'_> {
                     status.waiting_for.retain(|&id| id != met.dependency_id)
                 });
             }
-            Op::RolledOut(done) => {
-                let due = |job: &&Job| {
-                    job.spec.task_version() == done.task_version
-                        && job.status.rolled_out_version < done.task_version
-                };
-                let id = self.active(done.job_id).filter(due)?.id();
-                self.update_job(id, |status| status.rolled_out_version = done.task_version);
-            }
-            Op::Surge(_)
-            | Op::EndSurge(_)
-            | Op::RolloutProgress(_)
-            | Op::FailRollout(_)
-            | Op::LiftFence(_) => {}
+            Op::RolledOut(done) => self.complete_rollout(done)?,
+            Op::RolloutProgress(progress) => self.note_progress(progress)?,
+            Op::FailRollout(failure) => self.fail_rollout(failure)?,
+            Op::Surge(surge) => self.surge(surge)?,
+            &Op::EndSurge(id) => self.end_surge(id.into())?,
+            &Op::LiftFence(job) => self.lift_fence(JobId(job))?,
             Op::LoseNode(lost) => {
                 let node = self
                     .cell
@@ -125,7 +107,22 @@ impl Edit<'_> {
         Some(())
     }
 
-    fn active(&self, job: u64) -> Option<&Job> {
+    fn order_stop(&mut self, stop: &Stop) -> Option<()> {
+        let attempt = self.cell.attempt(stop.attempt?.into())?;
+        self.cell.job(attempt.id.task.job).filter(|job| job.spec.version() == stop.spec_version)?;
+        let cause = stop.cause();
+        use EndCause::*;
+        let may = match cause {
+            // Only an agent can say that a process ended or did not start.
+            Unspecified | Exited | StartFailed | NodeFault | OutOfMemory | Unhealthy => false,
+            Drained => self.cell.node(attempt.node)?.is_draining() && !attempt.spec.is_system(),
+            TimeLimit | Lost | Evicted | Cancelled | Replaced | Gang => true,
+        };
+        self.stop(may.then_some(attempt.id)?, cause, String::new());
+        Some(())
+    }
+
+    pub(super) fn active(&self, job: u64) -> Option<&Job> {
         self.cell.job(JobId(job)).filter(|job| job.is_active())
     }
 
@@ -183,10 +180,12 @@ impl Edit<'_> {
         self.take_tasks(demand, tasks..u32::MAX);
         self.add_tasks(demand, had..tasks);
         // A service that grows straight after shrinking can still have attempts at the new indexes.
-        let live = self.cell.attempts_from(id.task(stage, had)).filter(|attempt| attempt.is_live());
-        for task in live.map(|attempt| attempt.id.task).collect::<Vec<_>>() {
+        let first = id.task(stage, had);
+        let staying = self.cell.unended_from(first).filter(|it| it.is_live() && !it.outgoing);
+        for task in staying.map(|attempt| attempt.id.task).collect::<Vec<_>>() {
             self.withdraw(task);
         }
+        self.withhold_fenced(first);
         Some(())
     }
 }

@@ -7,6 +7,7 @@ use crate::{
     Attempt, AttemptId, JobId, NodeId, Setback,
     limits::{FAILURE_STREAK, QUICK_FAILURE_MS},
     records::Key,
+    spec::require,
 };
 
 /// One job's failures belong to one streak if they are no further apart than this.
@@ -49,20 +50,19 @@ impl Edit<'_> {
     }
 
     pub(super) fn cordon_node(&mut self, request: &v1::CordonNodeRequest) -> Result<(), Error> {
-        let node = self.cell.node_named(&request.name);
-        let id = node
-            .ok_or_else(|| {
-                Error::new(Reason::NotFound, format!("there is no node {:?}", request.name))
-            })?
-            .id();
-        self.set_cordon(
-            id,
-            (!request.lift).then(|| Cordon {
-                reason: "an admin took it out of service".into(),
-                automatic: false,
-                drain: request.drain,
-            }),
+        require!(
+            !(request.lift && request.drain),
+            "drain",
+            "a node cannot both drain and go back in service"
         );
+        let node = self.cell.node_named(&request.name).ok_or_else(|| {
+            Error::new(Reason::NotFound, format!("there is no node {:?}", request.name))
+        })?;
+        // Only putting a node back in service ends its drain.
+        let drain = request.drain || node.is_draining();
+        let reason = if drain { "an admin drained it" } else { "an admin took it out of service" };
+        let cordon = Cordon { reason: reason.into(), automatic: false, drain };
+        self.set_cordon(node.id(), (!request.lift).then_some(cordon));
         Ok(())
     }
 
@@ -84,7 +84,12 @@ impl Edit<'_> {
         let (object, status) = (format!("node/{}", node.name()), node.status());
         match &cordon {
             Some(cordon) => {
-                self.event("cordoned", object, "", cordon.reason.clone());
+                self.event(
+                    if cordon.drain { "draining" } else { "cordoned" },
+                    object,
+                    "",
+                    cordon.reason.clone(),
+                );
                 self.release_node(id);
             }
             None => {

@@ -14,7 +14,7 @@ pub(crate) struct Edit<'a> {
     /// The revision that is being made.
     pub(super) revision: Revision,
     pub(super) now_ms: u64,
-    actor: &'a str,
+    pub(super) actor: &'a str,
     /// Each write: its key, and whether the record was there before.
     writes: Vec<(Key, bool)>,
     removed: Vec<(Key, Record)>,
@@ -41,6 +41,11 @@ impl<'a> Edit<'a> {
         let logged =
             self.cell.ledger.events.back().is_some_and(|event| event.revision == self.revision);
         if logged || !self.writes.is_empty() { self.revision } else { self.cell.revision }
+    }
+
+    /// The token that sent the command.
+    pub(super) fn token(&self) -> Option<&v1::Token> {
+        self.cell.ledger.tokens.get(self.actor)?.token.as_ref()
     }
 
     /// How many writes it has made so far.
@@ -76,8 +81,16 @@ impl<'a> Edit<'a> {
         &mut self,
         steps: impl FnOnce(&mut Self) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.all_or_nothing_from(|edit, _| steps(edit))
+    }
+
+    /// The same for steps that compare the cell with what it was before them.
+    pub(super) fn all_or_nothing_from<T, E>(
+        &mut self,
+        steps: impl FnOnce(&mut Self, &Cell) -> Result<T, E>,
+    ) -> Result<T, E> {
         let (cell, writes, removed) = (self.cell.clone(), self.writes.len(), self.removed.len());
-        steps(self).inspect_err(|_| {
+        steps(self, &cell).inspect_err(|_| {
             *self.cell = cell;
             self.writes.truncate(writes);
             self.removed.truncate(removed);

@@ -109,7 +109,7 @@ impl Edit<'_> {
         self.update_job(id, |status| {
             status.set_state(state);
             status.waiting_for.clear();
-            status.held = false;
+            (status.held, status.fenced, status.rollout) = (false, false, None);
             (status.reason, status.ended_at_ms) = (reason.into(), now_ms);
         });
         let (action, detail) = match state {
@@ -141,7 +141,10 @@ impl Edit<'_> {
     pub(super) fn purge(&mut self, id: JobId) {
         let cell = &*self.cell;
         let done = |job: &&Job| {
-            !job.is_active() && !job.occupies_nodes() && cell.dependents(id).next().is_none()
+            !job.is_active()
+                && !job.occupies_nodes()
+                && job.status.given_up_until_ms <= self.now_ms
+                && cell.dependents(id).next().is_none()
         };
         let Some(job) = cell.job(id).filter(done).cloned() else { return };
         let keys: Vec<_> = (cell.attempts_of(id).map(|attempt| Key::Attempt(attempt.id)))
@@ -149,17 +152,14 @@ impl Edit<'_> {
             .chain(cell.ranges.of_job(id).map(|(set, range)| Key::Range(set, range.end)))
             .take(MAX_BATCH)
             .collect();
-        let specs: Vec<_> = cell
-            .specs
-            .range((id, 0)..=(id, u32::MAX))
-            .map(|(&(_, version), _)| Key::Spec(id, version))
-            .collect();
+        let versions: Vec<_> = cell.versions(id).map(Spec::version).collect();
         let last_batch = keys.len() < MAX_BATCH;
         keys.into_iter().for_each(|key| self.remove(key));
         if !last_batch {
             return;
         }
-        specs.into_iter().chain([Key::Job(id)]).for_each(|key| self.remove(key));
+        versions.into_iter().for_each(|version| self.drop_version(id, version));
+        self.remove(Key::Job(id));
 
         let name = job.spec.job_name();
         if self.is_latest(&name) {

@@ -7,17 +7,24 @@ mod access;
 mod attempts;
 mod claim;
 mod commit;
+mod configs;
 mod control;
 mod cordons;
 mod edit;
+mod fences;
 mod jobs;
 mod members;
 mod nodes;
 mod offspring;
 mod origin;
+mod pins;
+mod ports;
 mod reservations;
+mod rollouts;
+mod services;
 mod sessions;
 mod submit;
+mod versions;
 
 pub(crate) use claim::Placer;
 pub(crate) use edit::Edit;
@@ -101,6 +108,9 @@ fn act(cell: &mut Cell, actor: &str, now_ms: u64, action: &Action) -> Applied {
 fn dispatch(edit: &mut Edit, action: &Action) -> Result<Kind, Error> {
     match action {
         Action::Apply(request) => return edit.submit(request).map(Kind::Applied),
+        Action::ScaleJob(request) => return edit.scale_job(request).map(Kind::Applied),
+        Action::RestartJob(request) => return edit.restart_job(request).map(Kind::Applied),
+        Action::RollbackJob(request) => return edit.rollback_job(request).map(Kind::Applied),
         Action::CancelJob(request) => return edit.cancel_job(request).map(Kind::JobEnded),
         Action::DeleteJob(request) => return edit.delete_job(request).map(Kind::JobEnded),
         Action::RegisterScheduler(request) => {
@@ -119,12 +129,7 @@ fn dispatch(edit: &mut Edit, action: &Action) -> Result<Kind, Error> {
         Action::RemoveMember(id) => edit.remove_member(*id)?,
         Action::SetMemberRole(change) => edit.set_member_role(change),
         Action::Resume(resume) => edit.resume(resume)?,
-        Action::ScaleJob(_)
-        | Action::RestartJob(_)
-        | Action::RollbackJob(_)
-        | Action::DeleteConfig(_) => {
-            return Err(Error::new(Reason::Invalid, "this release cannot do that yet"));
-        }
+        Action::DeleteConfig(request) => edit.delete_config(request)?,
         Action::DeleteNode(name) => edit.delete_node(name)?,
         Action::DeleteQuota(namespace) => edit.delete_quota(namespace)?,
         Action::RaiseRules(version) => edit.raise_rules(*version),

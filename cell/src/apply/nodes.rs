@@ -117,12 +117,11 @@ impl Edit<'_> {
         at_most("reports", request.reports.len(), MAX_REPORTS, "reports")?;
         for report in &request.reports {
             let attempt = self.cell.attempt(report.attempt.unwrap_or_default().into());
-            let news = |attempt: &&Attempt| attempt.node == node && attempt.phase < report.phase();
+            let news = |attempt: &&Attempt| attempt.node == node && attempt.phase != Phase::Ended;
             let Some(attempt) = attempt.filter(news).cloned() else { continue };
             match report.phase() {
-                Phase::Running | Phase::Ready => self.advance(attempt, report.phase()),
                 Phase::Ended => self.end(attempt, reported_ending(report), clip(&report.result)),
-                Phase::Unspecified | Phase::Placed | Phase::Stopping => {}
+                phase => self.advance(attempt, phase, report.condition.as_ref()),
             }
         }
         if request.leaving {
@@ -141,10 +140,11 @@ impl Edit<'_> {
             let Some(attempt) = self.cell.attempts_on(id).next().cloned() else { return };
             let message = format!("node {} was lost: {why}", node.name());
             self.end(
-                attempt,
+                attempt.clone(),
                 Ending { cause: EndCause::Lost.into(), message, ..Default::default() },
                 "",
             );
+            self.give_up(&attempt);
         }
     }
 
@@ -175,7 +175,11 @@ impl Edit<'_> {
 fn reported_ending(report: &v1::AttemptReport) -> Ending {
     let ending = report.ending.clone().unwrap_or_default();
     let cause = match ending.cause() {
-        seen @ (EndCause::Exited | EndCause::StartFailed | EndCause::NodeFault) => seen,
+        seen @ (EndCause::Exited
+        | EndCause::StartFailed
+        | EndCause::NodeFault
+        | EndCause::OutOfMemory
+        | EndCause::Unhealthy) => seen,
         _ => EndCause::Lost,
     };
     Ending { cause: cause.into(), message: clip(&ending.message).into(), ..ending }

@@ -2,7 +2,7 @@
 
 use omega_proto::{
     internal::RunSchedule,
-    v1::{Error, JobSpec, Overlap, Reason, StageStatus, State},
+    v1::{Error, JobSpec, Overlap, Reason, SpecVersion, StageStatus, State},
 };
 
 use super::Edit;
@@ -38,7 +38,7 @@ impl Edit<'_> {
             (Some((_, name)), Overlap::Unspecified | Overlap::Skip) => {
                 Err(format!("{name} has not ended"))
             }
-            (last, overlap) => self.start_offspring(run).inspect(|_| {
+            (last, overlap) => self.start_offspring(&job, run, "scheduled").inspect(|_| {
                 if let Some((last, _)) = last.filter(|_| overlap == Overlap::Replace) {
                     self.end_job(
                         last,
@@ -58,18 +58,29 @@ impl Edit<'_> {
     }
 
     pub(super) fn sweep(&mut self, id: JobId) -> Option<()> {
-        let sweeper = self.cell.job(id).filter(|job| job.needs_sweeping())?.spec.sweeper()?;
+        let job = self.cell.job(id).filter(|job| job.needs_sweeping())?.clone();
+        let sweeper = job.spec.sweeper()?;
         self.update_job(id, |status| status.swept = true);
-        let sweeper = self.start_offspring(sweeper).ok()?;
+        let sweeper = self.start_offspring(&job, sweeper, "sweeping up").ok()?;
         self.update_job(sweeper, |status| status.sweeps = true);
         Some(())
     }
 
-    fn start_offspring(&mut self, spec: JobSpec) -> Result<JobId, String> {
+    /// It runs what its parent's author wrote, so it has that user and those pins.
+    fn start_offspring(
+        &mut self,
+        parent: &Job,
+        spec: JobSpec,
+        cause: &str,
+    ) -> Result<JobId, String> {
         if self.cell.job_named(&spec.namespace, &spec.name).is_some_and(Job::is_active) {
             return Err(format!("the name {} is in use", spec.name));
         }
-        spec::complete(spec).and_then(|spec| self.create(spec)).map_err(|error| error.message)
+        let first =
+            |spec| SpecVersion { spec: Some(spec), cause: cause.into(), ..parent.spec().into() };
+        spec::complete(spec)
+            .and_then(|spec| self.create(first(spec)))
+            .map_err(|error| error.message)
     }
 
     /// Opens a new run's stage with the tasks that succeeded in the last run already finished.

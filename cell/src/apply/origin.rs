@@ -77,6 +77,7 @@ impl Edit<'_> {
             return Err(Error::new(Reason::WrongState, "the cell is not paused"));
         }
         self.info().paused = false;
+        self.fence_after_restore(resume.node_lease_ms);
         self.event("resumed", "cell".into(), "", String::new());
         Ok(())
     }

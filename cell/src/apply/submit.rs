@@ -1,29 +1,26 @@
 //! Creates and updates what users declare.
 
-use std::sync::Arc;
-
 use omega_proto::v1::{
-    self, ApplyRequest, ApplyResponse, Effect, Error, JobSpec, Reason, State, document::Kind,
+    self, ApplyRequest, ApplyResponse, Effect, Error, JobSpec, Reason, SpecVersion, State,
+    document::Kind,
 };
 use prost::Message;
 use sha2::{Digest, Sha256};
 
 use super::Edit;
 use crate::{
-    Job, JobId, Revision, Spec,
-    limits::{KEPT_SPEC_VERSIONS, MAX_JOBS},
-    ranges::{self, Set},
-    records::Key,
-    spec::{self, Impact, at_most, require},
+    Job, JobId, Revision,
+    spec::{self, Impact, require},
 };
 
 impl Edit<'_> {
     pub(super) fn submit(&mut self, request: &ApplyRequest) -> Result<ApplyResponse, Error> {
         spec::check_together(&request.documents)?;
         let mut results = vec![v1::Applied::default(); request.documents.len()];
-        self.all_or_nothing(|edit| {
+        self.all_or_nothing_from(|edit, before| {
             let documents = || request.documents.iter().enumerate();
-            // Quotas come first and dependencies last, so the order of the documents means nothing.
+            // Quotas and configs come first, and what relates jobs to each other last, so the order
+            // of the documents means nothing.
             for (at, document) in documents() {
                 if let Some(Kind::Quota(quota)) = &document.kind {
                     results[at] = edit
@@ -31,6 +28,7 @@ impl Edit<'_> {
                         .map_err(within(at, "quota"))?;
                 }
             }
+            let offered = edit.submit_configs(&request.documents, &mut results)?;
             for (at, document) in documents() {
                 if let Some(Kind::Job(job)) = &document.kind {
                     results[at] = edit
@@ -38,7 +36,9 @@ impl Edit<'_> {
                         .map_err(within(at, "job"))?;
                 }
             }
+            edit.adopt_configs(&offered, &mut results, before)?;
             for (at, result) in results.iter().enumerate() {
+                edit.check_ports(JobId(result.job_id), before).map_err(within(at, "job"))?;
                 if result.effect() == Effect::Created
                     || result.changed_fields.iter().any(|field| field == "after")
                 {
@@ -118,10 +118,21 @@ impl Edit<'_> {
                 );
                 return Err(Error::new(Reason::WrongState, message).within("name"));
             }
-            _ if unchanged && !new_run => Effect::Unchanged,
-            Some(running) => self.update(&running, spec, &changes).map(|()| Effect::Updated)?,
+            Some(running) => {
+                let next = self.update(&running, spec, &changes)?;
+                let effect = self.revise_if_changed(&running, next, "updated")?;
+                return Ok(self.show_revision(&running, effect));
+            }
+            None if unchanged && !new_run => Effect::Unchanged,
             None => {
-                result.job_id = self.create(spec)?.0;
+                let first = SpecVersion {
+                    pins: self.pin(&spec, |_| None)?,
+                    unix_user: self.unix_user(),
+                    cause: "applied".into(),
+                    spec: Some(spec),
+                    ..Default::default()
+                };
+                result.job_id = self.create(first)?.0;
                 if new_run && keep_succeeded {
                     self.keep_succeeded(JobId(result.job_id), last.as_ref())?;
                 }
@@ -129,121 +140,39 @@ impl Edit<'_> {
             }
         };
         result.set_effect(effect);
+        result.spec_version =
+            self.cell.job(JobId(result.job_id)).map_or(0, |job| job.spec.version());
         Ok(result)
     }
 
-    pub(super) fn create(&mut self, spec: JobSpec) -> Result<JobId, Error> {
-        self.check_priority(&spec)?;
-        at_most("name", self.cell.jobs.len() + 1, MAX_JOBS, "jobs in the cell")?;
-        self.info().last_job_id += 1;
-        let job_id = self.cell.info.last_job_id;
-        let spec = Arc::new(Spec::from(v1::SpecVersion {
-            job_id,
-            version: 1,
-            spec: Some(spec),
-            task_version: 1,
-            ..Default::default()
-        }));
-        let status = v1::JobStatus {
-            id: job_id,
-            spec_version: 1,
-            revision: self.revision,
-            state: State::Pending.into(),
-            rolled_out_version: 1,
-            submitted_at_ms: self.now_ms,
-            scheduled_through_ms: spec.declared().schedule.as_ref().map_or(0, |_| self.now_ms),
-            ..Default::default()
-        };
-        self.job_event("created", &spec, format!("id {job_id}"));
-        self.put_name(spec.job_name());
-        self.put_spec(spec.clone());
-        self.put_job(status, spec);
-        Ok(JobId(job_id))
+    fn unix_user(&self) -> String {
+        self.token().map(|token| token.unix_user.clone()).unwrap_or_default()
     }
 
+    /// What applying a spec makes of an active job.
     fn update(
-        &mut self,
+        &self,
         job: &Job,
         spec: JobSpec,
         changes: &[(&str, Impact)],
-    ) -> Result<(), Error> {
-        let refuse = |field: &str, why: &str| {
-            Error::new(Reason::WrongState, format!("{} {why}", job.name())).within(field)
-        };
-        if spec.r#type != job.spec.declared().r#type {
-            return Err(refuse("type", "is running as another type; cancel it first"));
+    ) -> Result<SpecVersion, Error> {
+        check_changes(job, &spec, changes)?;
+        if !changes.is_empty() {
+            self.check_priority(&spec)?;
         }
-        let scheduled = spec.schedule.is_some();
-        if scheduled != job.spec.declared().schedule.is_some() {
-            return Err(refuse("schedule", "cannot gain or lose its schedule; cancel it first"));
-        }
-        if let Some((field, _)) =
-            changes.iter().find(|(_, impact)| job.spec.is_finite() && !scheduled && !impact.tunes)
-        {
-            let why = "is still running, and accepts changes only to its priority, parallelism and time limits; \
-                       wait for it or cancel it first";
-            return Err(refuse(field, why));
-        }
-        self.check_priority(&spec)?;
-
-        let version = job
-            .spec
-            .version()
-            .checked_add(1)
-            .ok_or_else(|| refuse("name", "has no versions left"))?;
-        let replaces = changes.iter().any(|(_, impact)| impact.replaces);
-        let task_version = if replaces { version } else { job.spec.task_version() };
-        let spec = Arc::new(Spec::from(v1::SpecVersion {
-            job_id: job.id().0,
-            version,
-            spec: Some(spec),
-            task_version,
-            ..Default::default()
-        }));
-        let fields = changes.iter().map(|(path, _)| *path).collect::<Vec<_>>().join(", ");
-        self.job_event("updated", &spec, format!("version {version}: {fields}"));
-        self.put_spec(spec.clone());
-        self.put_job(
-            v1::JobStatus {
-                spec_version: version,
-                revision: self.revision,
-                ..job.status().clone()
-            },
-            spec,
-        );
-
-        self.release(job.id());
-        if changes.iter().any(|&(field, _)| field == "schedule") {
-            // A new schedule has missed nothing.
-            let now_ms = self.now_ms;
-            self.update_job(job.id(), |status| {
-                status.scheduled_through_ms = status.scheduled_through_ms.max(now_ms)
-            });
-        }
-
-        for (set, range) in self.demand_ranges(job.id()) {
-            self.remove(Key::Range(set, range.end));
-            self.add_tasks(Set { kind: ranges::Kind::Demand(version), ..set }, range);
-        }
-        self.drop_old_specs(job.id(), version.saturating_sub(KEPT_SPEC_VERSIONS));
-        Ok(())
-    }
-
-    fn drop_old_specs(&mut self, job: JobId, before: u32) {
-        let old: Vec<_> = self
-            .cell
-            .specs
-            .range((job, 0)..(job, before))
-            .map(|(&(_, version), _)| version)
-            .collect();
-        for version in old {
-            if !self.cell.attempts_of(job).any(|attempt| attempt.spec.version() == version) {
-                self.remove(Key::Spec(job, version));
+        let mut next = SpecVersion { cause: "applied".into(), ..job.spec().into() };
+        if job.spec.takes_updates() {
+            let pins = self.pin(&spec, |_| None)?;
+            if !self.has_tasks(job.spec(), &spec, &pins) {
+                // Whoever changes what the tasks run becomes their author.
+                (next.pins, next.unix_user) = (pins, self.unix_user());
+                next.task_version = self.known_task_version(job.id(), &spec, &next);
             }
         }
+        Ok(SpecVersion { spec: Some(spec), ..next })
     }
 
-    fn check_priority(&self, spec: &JobSpec) -> Result<(), Error> {
+    pub(super) fn check_priority(&self, spec: &JobSpec) -> Result<(), Error> {
         match self.cell.quota(&spec.namespace).and_then(|quota| quota.spec.as_ref()?.max_priority) {
             Some(highest) if spec.priority() > highest => {
                 let (priority, namespace) = (spec.priority(), &spec.namespace);
@@ -290,7 +219,27 @@ impl Edit<'_> {
     }
 }
 
-fn within(at: usize, kind: &'static str) -> impl Fn(Error) -> Error {
+fn check_changes(job: &Job, spec: &JobSpec, changes: &[(&str, Impact)]) -> Result<(), Error> {
+    let refuse = |field: &str, why: &str| {
+        Err(Error::new(Reason::WrongState, format!("{} {why}", job.name())).within(field))
+    };
+    if spec.r#type != job.spec.declared().r#type {
+        return refuse("type", "is running as another type; cancel it first");
+    }
+    if spec.schedule.is_some() != job.spec.declared().schedule.is_some() {
+        return refuse("schedule", "cannot gain or lose its schedule; cancel it first");
+    }
+    match changes.iter().find(|(_, impact)| !job.spec.takes_updates() && !impact.tunes) {
+        Some((field, _)) => refuse(
+            field,
+            "is still running, and accepts changes only to its priority, parallelism, time limits and \
+             disruption budget; wait for it or cancel it first",
+        ),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn within(at: usize, kind: &'static str) -> impl Fn(Error) -> Error {
     move |error| error.within(format!("documents[{at}].{kind}"))
 }
 

@@ -61,7 +61,8 @@ fn pick_ports(
         cell.index.at_address.range(key(0)..=key(u32::MAX)).filter(|(_, id)| *id != node.id());
     let machine: Vec<_> =
         neighbours.filter_map(|&(_, id)| Some(&cell.node(id)?.used)).chain([used]).collect();
-    let taken = |port| machine.iter().any(|used| used.holds_port(port));
+    let taken =
+        |port| machine.iter().any(|used| used.holds_port(port)) || cell.exposed(port).is_some();
 
     let fixed = |number| spec.ports().iter().any(|port| port.number == number);
     let from = PICKED_PORTS.start + (first() % PICKED_PORTS.len()) as u32;

@@ -13,7 +13,8 @@ use omega_proto::v1::{Misfit as Rule, Reservation};
 use topology::Topology;
 
 use crate::{
-    Attempt, Cell, Job, Node, Resources, Spec, Usage, resources::Sign, shared::Shared, spec,
+    Attempt, Cell, Job, Node, Resources, Spec, Usage, priority, records::Key, resources::Sign,
+    shared::Shared, spec,
 };
 
 /// The fit rule, prepared for one job in one snapshot.
@@ -80,7 +81,7 @@ impl Fit {
     ) -> Result<(), Misfit> {
         let spec = &*self.spec;
         Self::check_empty(spec, node)?;
-        Self::check_in_service(node)?;
+        Self::check_in_service(spec, node)?;
         check_room(spec.needs(), node, used)?;
         devices::check_ports(cell, spec, node, used)?;
         let cap = spec.placement().max_per_node;
@@ -90,8 +91,11 @@ impl Fit {
         self.topology.check(node)
     }
 
-    fn check_in_service(node: &Node) -> Result<(), Misfit> {
-        node.cordon().map_or(Ok(()), |_| Err(Misfit::new(Rule::Cordoned, "")))
+    /// A system job's task stays on a node that is out of service, so it can also come back there.
+    fn check_in_service(spec: &Spec, node: &Node) -> Result<(), Misfit> {
+        node.cordon()
+            .filter(|_| !spec.is_system())
+            .map_or(Ok(()), |_| Err(Misfit::new(Rule::Cordoned, "")))
     }
 
     /// Whether a task would fit the node if it ran nothing and were in service.
@@ -135,6 +139,24 @@ impl Fit {
             return Err(Misfit::new(Rule::GpuModel, placement.gpu_models.join(" or ")));
         }
         Ok(())
+    }
+
+    /// Whether a job's quota and some node have room for one more of its tasks, if need be by evicting,
+    /// once an attempt has gone. It can ask every node.
+    pub fn has_room(cell: &Cell, job: &Job, gone: Option<&Attempt>) -> bool {
+        let (mut cell, spec) = (cell.clone(), job.spec());
+        gone.into_iter().for_each(|attempt| cell.remove(&Key::Attempt(attempt.id)));
+        let fit = Self::new(&cell, job);
+        let may_evict = |it: &&Attempt| {
+            it.is_live()
+                && it.id.task.job != job.id()
+                && priority::may_evict(spec.priority(), it.priority)
+        };
+        let takes_one = |node: &Node| {
+            let victims = || cell.attempts_on(node.id()).filter(may_evict).collect::<Vec<_>>();
+            fit.check(&cell, node).is_ok() || fit.check_without(&cell, node, &victims()).is_ok()
+        };
+        Self::over_quota(&cell, spec, spec.priority(), 1).is_none() && cell.nodes().any(takes_one)
     }
 
     /// Keeps the rule true after one of the job's tasks has been placed on the node.

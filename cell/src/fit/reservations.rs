@@ -87,7 +87,7 @@ impl Fit {
     /// Whether room for this many of a job's tasks can be promised on a node, beside the other
     /// reservations there.
     pub fn check_reservable(cell: &Cell, job: &Job, node: &Node, tasks: u32) -> Result<(), Misfit> {
-        Self::check_in_service(node)?;
+        Self::check_in_service(job.spec(), node)?;
         Self::check_eligible(&job.spec, node)?;
         let mut load = Load::default();
         load.add(job.spec.needs(), tasks.min(node.spec().max_tasks + 1));

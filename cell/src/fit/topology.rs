@@ -82,13 +82,17 @@ impl Topology {
             let demands = Demands::Even { max_skew: rule.max_skew, floor: 0 };
             let mut tally = Tally::new(demands, &rule.label, spec.name(), true);
             let eligible = |value: &&str| {
-                cell.nodes_labelled(&rule.label, value)
-                    .any(|node| Fit::check_eligible(spec, node).is_ok())
+                cell.nodes_labelled(&rule.label, value).any(|node| {
+                    Fit::check_eligible(spec, node)
+                        .and_then(|()| Fit::check_in_service(spec, node))
+                        .is_ok()
+                })
             };
             tally.tasks.extend(
                 cell.label_values(&rule.label).filter(eligible).map(|value| (value.into(), 0)),
             );
-            tallies.push(tally.with(cell, live(spec.job())));
+            // What counts is the spread once the outgoing attempts have gone.
+            tallies.push(tally.with(cell, live(spec.job()).filter(|attempt| !attempt.outgoing)));
         }
         Self(tallies)
     }

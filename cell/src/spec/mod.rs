@@ -123,6 +123,11 @@ impl Spec {
         is_finite(self.declared.r#type())
     }
 
+    /// Whether what its tasks run can change while it is active: all but finite jobs that run.
+    pub(crate) fn takes_updates(&self) -> bool {
+        !self.is_finite() || self.declared.schedule.is_some()
+    }
+
     /// Whether the job has one task on each matching node. A task's index is its node's id.
     pub fn is_system(&self) -> bool {
         self.declared.r#type() == JobType::System

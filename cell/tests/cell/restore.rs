@@ -16,7 +16,7 @@ fn it_keeps_the_work_and_renews_members_sessions_and_job_ids() {
     let from_agent = reports(&old.cell, NodeId(1), vec![exited(attempt, 0)]);
 
     let mut world = restored(&old);
-    world.run(Action::Resume("second".into())).unwrap();
+    world.run(resume("second")).unwrap();
     assert_eq!(world.live(), ["job/0@n1"]);
     assert!(world.cell.members().map(|it| &it.address).eq(["new-a:7400", "new-b:7400"]));
     assert_eq!(refused(world.run(from_scheduler)), "SessionEnded");
@@ -40,8 +40,8 @@ fn it_places_starts_and_stops_nothing_until_it_is_resumed() {
     assert!(!world.operate(stop(world.job(job), attempt, EndCause::Cancelled)));
     assert_eq!(omega_cell::explain(&world.cell, world.job(job)).obstacle(), Obstacle::Paused);
 
-    assert_eq!(refused(world.run(Action::Resume("first".into()))), "WrongState");
-    world.run(Action::Resume("second".into())).unwrap();
+    assert_eq!(refused(world.run(resume("first"))), "WrongState");
+    world.run(resume("second")).unwrap();
     world.run(claim).unwrap();
     assert_eq!(world.live(), ["job/0@n1", "job/1@n1"]);
 }

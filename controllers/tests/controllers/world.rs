@@ -160,7 +160,7 @@ impl World {
         let cause = EndCause::Exited.into();
         let ending = exit_code.map(|_| Ending { cause, exit_code, ..Default::default() });
         let (attempt, phase, result) = (Some(id.into()), phase.into(), result.into());
-        let reports = vec![AttemptReport { attempt, phase, ending, result }];
+        let reports = vec![AttemptReport { attempt, phase, ending, result, condition: None }];
         Action::Report(ReportRequest { session, reports, leaving: false })
     }
 }

@@ -68,7 +68,11 @@ impl<'a> News<'a> {
         let mut specs = BTreeSet::new();
         for id in new.changed_attempts(old) {
             let Some(was) = old.attempt(id).filter(|was| was.is_live()) else { continue };
-            if new.attempt(id).is_some_and(|is| is.is_live() && is.node() == was.node()) {
+            if let Some(is) = new.attempt(id).filter(|is| is.is_live() && is.node() == was.node()) {
+                // An outgoing attempt counts towards no spread.
+                if is.is_outgoing() != was.is_outgoing() {
+                    news.jobs.extend(new.job(id.task.job));
+                }
                 continue;
             }
             news.nodes.insert(was.node());

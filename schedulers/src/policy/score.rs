@@ -172,7 +172,8 @@ impl Score for Together<'_> {
     }
 }
 
-/// How many live attempts each domain of a label has.
+/// How many live attempts each domain of a label has. The outgoing ones do not count, so that a successor
+/// goes where it should be once they have gone.
 struct Tally<'a> {
     label: &'a str,
     tasks: BTreeMap<String, u32>,
@@ -181,7 +182,7 @@ struct Tally<'a> {
 impl<'a> Tally<'a> {
     fn new<'c>(cell: &Cell, label: &'a str, attempts: impl Iterator<Item = &'c Attempt>) -> Self {
         let mut tally = Self { label, tasks: BTreeMap::new() };
-        let live = attempts.filter(|attempt| attempt.is_live()).take(TALLIED_ATTEMPTS);
+        let live = attempts.filter(|it| it.is_live() && !it.is_outgoing()).take(TALLIED_ATTEMPTS);
         live.filter_map(|attempt| cell.node(attempt.node())).for_each(|node| tally.add(node));
         tally
     }

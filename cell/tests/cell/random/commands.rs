@@ -226,7 +226,7 @@ fn operator(dice: &mut Dice, seen: &Cell) -> Option<Action> {
             Action::RemoveMember(member_id),
             Action::SetMemberRole(internal::SetMemberRole { member_id, role: number as i32 - 1 }),
         ]),
-        10 => dice.pick([Action::Resume("first".into()), Action::RaiseRules(1)]),
+        10 => dice.pick([resume("first"), Action::RaiseRules(1)]),
         11 => Action::RegisterScheduler(RegisterSchedulerRequest {
             scheduler: "batch".into(),
             instance: dice.pick(["one", "two"]).into(),

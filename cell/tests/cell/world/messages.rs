@@ -119,3 +119,7 @@ pub(crate) fn end(job: &Job, state: State) -> Op {
     let (job_id, spec_version) = (job.id().0, job.spec().version());
     Op::EndJob(internal::EndJob { job_id, spec_version, state: state.into(), reason: "so".into() })
 }
+
+pub(crate) fn resume(incarnation: &str) -> Action {
+    Action::Resume(internal::Resume { incarnation: incarnation.into(), node_lease_ms: 12_000 })
+}

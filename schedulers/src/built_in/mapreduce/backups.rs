@@ -28,7 +28,8 @@ pub(super) fn claim(
     idle: &IdleRoom,
     draft: &mut Draft,
 ) {
-    let Some(patience_ms) = patience_ms(job, timing) else { return };
+    let patience_ms = patience_ms(job, timing).filter(|_| job.spec().allows_backups());
+    let Some(patience_ms) = patience_ms else { return };
     let cell = draft.cell().clone();
     let oldest = || timing.running(now_ms).take(ATTEMPTS_LOOKED_AT);
     let racing = oldest().filter(|&(id, _)| has_backup(&cell, id)).count() as u32;
