@@ -3,7 +3,7 @@
 use std::{ops::Deref, slice};
 
 use omega_cell::spec;
-use omega_proto::v1::{self, Document, JobSpec, document::Kind};
+use omega_proto::v1::{self, ConfigKind, ConfigSpec, Document, JobSpec, document::Kind};
 
 use crate::{
     Error, Location, Problem, Source,
@@ -33,7 +33,7 @@ pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Declarations, E
     Ok(declarations)
 }
 
-/// One job or quota that a file declares.
+/// One job, config, secret or quota that a file declares.
 #[derive(Clone, Debug)]
 pub struct Declaration {
     /// What to send to the store. It leaves out what the file leaves out.
@@ -58,11 +58,26 @@ impl Declaration {
             Kind::Quota(quota) => {
                 spec::check_quota(quota).map(|()| None).map_err(|error| error.within("quota"))
             }
+            Kind::Config(config) => spec::complete_config(ConfigKind::Config, config.clone())
+                .map(|_| None)
+                .map_err(|error| error.within("config")),
+            Kind::Secret(secret) => spec::complete_config(ConfigKind::Secret, secret.clone())
+                .map(|_| None)
+                .map_err(|error| without_keys(error, secret).within("secret")),
         };
         let completed = completed
             .map_err(|error| origin.locate(&error.field).error(Problem::Refused(error)))?;
         let document = Document { kind: Some(kind), if_revision: None };
         Ok(Self { document, completed, location: origin.locate(""), ignored, origin })
+    }
+}
+
+/// A key that is not valid may be a piece of a value that lacks its quotes.
+fn without_keys(error: v1::Error, secret: &ConfigSpec) -> v1::Error {
+    let quoted = |key| error.message.strip_prefix(&format!("{key:?}"));
+    match secret.data.keys().find_map(quoted).filter(|_| error.field == "data") {
+        Some(rest) => v1::Error { message: format!("one of these{rest}"), ..error },
+        None => error,
     }
 }
 

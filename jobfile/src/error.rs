@@ -5,7 +5,7 @@ use std::{fmt, io, sync::Arc};
 use omega_proto::v1;
 
 use crate::{
-    limits::{MAX_ALIAS_MIB, MAX_DEPTH, MAX_FILE_MIB},
+    limits::{MAX_ALIAS_MIB, MAX_DEPTH, MAX_FILE_MIB, MAX_VALUE_MIB},
     parse::ParseError,
 };
 
@@ -73,8 +73,8 @@ pub enum Problem {
     Encoding,
     #[error("not valid YAML or JSON: {cause}; {advice}")]
     Syntax { cause: String, advice: &'static str },
-    #[error("YAML reads `{0}` as a tag, which has no meaning here; put the value in quotes")]
-    Tag(String),
+    #[error("YAML reads this as a tag, which has no meaning here; put the value in quotes")]
+    Tag,
     #[error("lists and maps nest more than {MAX_DEPTH} deep; flatten them")]
     TooDeep,
     #[error("aliases expand to more than {MAX_ALIAS_MIB} MiB; use fewer, or split the file")]
@@ -88,12 +88,20 @@ pub enum Problem {
     )]
     DuplicateKey { first_line: usize },
 
-    #[error("this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`")]
+    #[error(
+        "this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`"
+    )]
     NoKind,
     #[error(
         "a document declares one thing, and this one is a {0}; put `---` between two documents"
     )]
     SecondKind(String),
+    #[error(
+        "at the top of a document this key declares a {0}; to give one to a job, write `env_from: {{{0}: NAME}}` or `files: {{PATH: {{{0}: NAME}}}}`"
+    )]
+    ImportAtTop(String),
+    #[error("{what} cannot be used in a file that is sent as text; {advice}")]
+    Unavailable { what: &'static str, advice: &'static str },
     #[error("{what} are not supported yet; {advice}")]
     Unsupported { what: &'static str, advice: &'static str },
     #[error("unknown key; did you mean `{nearest}`?")]
@@ -104,6 +112,12 @@ pub enum Problem {
     ResourceAtTop(String),
     #[error("the key `{0}` is missing; add it")]
     MissingKey(&'static str),
+    #[error("one of the keys {} is missing; add it", .0.join(", "))]
+    NoneOf(Vec<&'static str>),
+    #[error("this key cannot be given with `{0}`; remove one")]
+    Excludes(&'static str),
+    #[error("this key is not for a check by `{0}`; remove it")]
+    NotForCheck(&'static str),
     #[error(
         "this key is only for {applies_to} jobs, and this is a {job_type} job; remove it or set `type`"
     )]
@@ -129,6 +143,20 @@ pub enum Problem {
     Value(#[from] ParseError),
     #[error("a port needs a name; write `ports: {{http: {0}}}`")]
     UnnamedPort(String),
+    #[error("`{0}` does not start with `/`; write a check as `{{http: /healthz, port: NAME}}`")]
+    NotAPath(String),
+    #[error("this names the port `{named}`, and `port` names `{given}`; remove one")]
+    TwoPorts { named: String, given: String },
+    #[error(
+        "a list could be one command or several; name each, as in `{0}: {{first: COMMAND, second: COMMAND}}`"
+    )]
+    UnnamedProcesses(String),
+    #[error("cannot read this file: {0}; a relative path starts from the job file's folder")]
+    UnreadableValue(io::Error),
+    #[error(
+        "this file is larger than {MAX_VALUE_MIB} MiB; let the task fetch it, in an `init` step"
+    )]
+    LargeValue,
     #[error("this cannot be a URL; use a path, or for `input` and `output` also `s3://bucket/key`")]
     Url,
     #[error("`~` is not expanded in paths; write the path in full")]

@@ -3,6 +3,9 @@
 /// Room for 10,000 jobs of over a kilobyte each.
 pub(crate) const MAX_FILE_MIB: usize = 16;
 
+/// The cell takes no more for a config's values together, and a file may be `/dev/zero`.
+pub(crate) const MAX_VALUE_MIB: usize = 1;
+
 /// What aliases may add to a file. A few lines of them can otherwise stand for gigabytes.
 pub(crate) const MAX_ALIAS_MIB: usize = 64;
 

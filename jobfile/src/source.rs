@@ -33,7 +33,8 @@ impl Source {
         Self(Kind::Stdin { folder: folder.into() })
     }
 
-    /// The contents of a file that messages call `name`. Its relative paths start from `folder`.
+    /// The contents of a file that messages call `name`. Its relative paths start from `folder`. They
+    /// may have come from another machine, so they cannot take values from this one's files.
     pub fn bytes(
         name: impl Into<String>,
         bytes: impl Into<Vec<u8>>,
@@ -56,7 +57,7 @@ impl Source {
             Kind::Path(path) => Ok(vec![File::open(&path)?]),
             Kind::Stdin { folder } => Ok(vec![File::read("<stdin>", io::stdin().lock(), &folder)?]),
             Kind::Bytes { name, bytes, folder } => {
-                Ok(vec![File::read(&name, bytes.as_slice(), &folder)?])
+                Ok(vec![File { is_local: false, ..File::read(&name, bytes.as_slice(), &folder)? }])
             }
         }
     }
@@ -67,6 +68,8 @@ pub(crate) struct File {
     pub(crate) name: Arc<str>,
     pub(crate) text: String,
     pub(crate) folder: Folder,
+    /// Whether its author may read this machine's files.
+    pub(crate) is_local: bool,
 }
 
 impl File {
@@ -90,7 +93,7 @@ impl File {
             return Err(Error::TooLarge { file: name.into() });
         }
         let folder = Folder::new(folder).map_err(|cause| unreadable(folder, cause))?;
-        Ok(Self { name: name.into(), text: decode(name, &bytes)?, folder })
+        Ok(Self { name: name.into(), text: decode(name, &bytes)?, folder, is_local: true })
     }
 }
 

@@ -4,8 +4,9 @@ use omega_proto::v1::{JobSpec, JobType, MapReduceSpec};
 
 use super::{
     Reader, keys,
-    record::{Record, parsed, positive},
+    record::{Record, parsed, positive, unless_empty},
     schedule::schedule,
+    service::{CUT_OFFS, expose, portion},
 };
 use crate::{
     Error, Problem,
@@ -19,7 +20,7 @@ impl Reader<'_> {
         for (key, field) in document.entries()? {
             keys::check_supported(key).map_err(|problem| field.error(problem))?;
         }
-        let job = self.record(document, &keys::JOB)?;
+        let job = self.record(document, keys::JOB)?;
         let declared_type = job.optional("type", |field| field.choice(&keys::TYPES))?;
         let job_type = declared_type.unwrap_or(JobType::Batch);
         job.check_keys(|key| keys::check_applies(key, job_type))?;
@@ -47,6 +48,10 @@ impl Reader<'_> {
                 .then(|| self.mapreduce(&job))
                 .transpose()?,
             schedule: schedule(&job)?,
+            rollout: unless_empty(job.get("rollout", |field| self.rollout(field))?),
+            disruption_budget: job.optional("disruption_budget", parsed(portion))?,
+            on_cut_off: job.get("on_cut_off", |field| field.choice(&CUT_OFFS))?.into(),
+            expose: job.get("expose", expose)?,
         })
     }
 
@@ -65,7 +70,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn path(&self, field: &Field) -> Result<String, Error> {
-        self.folder.path(&field.filled_text()?).map_err(|problem| field.error(problem))
+        self.file.folder.path(&field.filled_text()?).map_err(|problem| field.error(problem))
     }
 
     /// Where a MapReduce job's data is: in S3, or at a path that `absolute` completes.
@@ -78,10 +83,6 @@ impl Reader<'_> {
         if place.starts_with("s3://") {
             return Ok(place);
         }
-        absolute(self.folder, &place).map_err(|problem| field.error(problem))
+        absolute(&self.file.folder, &place).map_err(|problem| field.error(problem))
     }
-}
-
-fn unless_empty<T: Default + PartialEq>(message: T) -> Option<T> {
-    (message != T::default()).then_some(message)
 }

@@ -10,9 +10,11 @@ pub(super) const TYPES: [(&str, JobType); 4] =
 
 /// Every key of a job.
 #[rustfmt::skip]
-pub(super) const JOB: [&str; 43] = [
+pub(super) const JOB: &[&str] = &[
     "job", "namespace", "labels", "annotations", "type", "scheduler", "parameters", "tasks", "priority",
-    "command", "env", "workdir", "resources", "limits", "ports", "stop_grace",
+    "command", "env", "workdir", "resources", "limits", "ports", "stop_grace", "stop_delay",
+    "env_from", "files", "init", "sidecars", "processes", "health", "liveness", "startup",
+    "expose", "rollout", "disruption_budget", "on_cut_off",
     "after", "retries", "max_failures", "time_limit", "deadline", "parallelism", "gang",
     "schedule", "time_zone", "overlap",
     "input", "map", "combine", "reduce", "split_size", "reducers", "workers", "output", "overwrite",
@@ -20,14 +22,33 @@ pub(super) const JOB: [&str; 43] = [
 ];
 
 /// Words from other systems, which no edit distance leads back to ours.
-const SYNONYMS: [(&str, &[&str]); 15] = [
+const SYNONYMS: &[(&str, &[&str])] = &[
     ("job", &["name"]),
     ("type", &["kind"]),
     ("tasks", &["replicas", "count", "completions"]),
-    ("command", &["cmd", "args", "run", "script"]),
+    ("command", &["cmd", "args", "run", "script", "exec"]),
     ("env", &["environment"]),
     ("workdir", &["cwd", "working_dir", "workingdir"]),
     ("resources", &["requests"]),
+    ("env_from", &["secrets", "configs", "env_file", "imports"]),
+    ("files", &["volumes", "mounts", "volumemounts"]),
+    ("init", &["init_containers", "initcontainers"]),
+    ("processes", &["containers", "pids"]),
+    ("health", &["readiness", "readinessprobe", "healthcheck", "health_check", "check"]),
+    ("liveness", &["livenessprobe"]),
+    ("startup", &["startupprobe"]),
+    ("http", &["path", "httpget", "url"]),
+    ("tcp", &["tcpsocket"]),
+    ("delay", &["initial_delay", "initialdelayseconds"]),
+    ("interval", &["period", "periodseconds", "every"]),
+    ("timeout", &["timeoutseconds"]),
+    ("failures", &["failure_threshold", "failurethreshold", "retries"]),
+    ("successes", &["success_threshold", "successthreshold"]),
+    ("rollout", &["strategy", "update"]),
+    ("max_surge", &["surge"]),
+    ("progress_deadline", &["deadline", "timeout"]),
+    ("auto_rollback", &["rollback", "auto_revert"]),
+    ("data", &["stringdata", "values"]),
     ("after", &["depends_on", "needs"]),
     ("retries", &["retry", "max_retries"]),
     ("time_limit", &["timeout"]),
@@ -42,10 +63,6 @@ const SYNONYMS: [(&str, &[&str]); 15] = [
 pub(super) fn check_supported(key: &str) -> Result<(), Problem> {
     let (what, advice) = match key {
         "image" => ("container images", "remove this key to run the command as a plain process"),
-        "health" => ("health checks", "remove this key, and a task is ready once it runs"),
-        "expose" => {
-            ("stable ports", "remove this key, or fix a port's number with `ports: {http: 8080}`")
-        }
         "cpu" | "memory" | "gpu" => return Err(Problem::ResourceAtTop(key.to_owned())),
         _ => return Ok(()),
     };
@@ -56,7 +73,8 @@ pub(super) fn check_supported(key: &str) -> Result<(), Problem> {
 pub(super) fn check_applies(key: &str, job_type: JobType) -> Result<(), Problem> {
     let types: &[JobType] = match key {
         "tasks" => &[Service, Batch],
-        "command" => &[Service, Batch, System],
+        "command" | "processes" => &[Service, Batch, System],
+        "health" | "expose" | "rollout" | "stop_delay" => &[Service, System],
         "retries" | "max_failures" | "time_limit" | "deadline" | "parallelism" | "schedule"
         | "time_zone" | "overlap" => &[Batch, Mapreduce],
         "gang" => &[Batch],

@@ -1,12 +1,17 @@
 //! Omega's own file format: tells what a document declares, and reads it.
 
+mod checks;
+mod config;
+mod imports;
 mod job;
 mod keys;
 mod origin;
 mod placement;
+mod processes;
 mod quota;
 mod record;
 mod schedule;
+mod service;
 mod task;
 
 use std::cell::RefCell;
@@ -16,7 +21,6 @@ pub(crate) use origin::Origin;
 
 use crate::{
     Error, Problem,
-    folder::Folder,
     source::File,
     yaml::{Field, Node, Value},
 };
@@ -25,14 +29,14 @@ const KINDS: [&str; 4] = ["job", "quota", "config", "secret"];
 
 /// Reads one document into its spec and the paths of the keys that it ignored.
 pub(crate) fn read(file: &File, root: &Node) -> Result<(Kind, Vec<String>), Error> {
-    let reader = Reader { folder: &file.folder, ignored: RefCell::default() };
+    let reader = Reader { file, ignored: RefCell::default() };
     let kind = reader.document(&Field::root(&file.name, root))?;
     Ok((kind, reader.ignored.into_inner()))
 }
 
 /// What the parts of one document share while they are read.
 struct Reader<'a> {
-    folder: &'a Folder,
+    file: &'a File,
     ignored: RefCell<Vec<String>>,
 }
 
@@ -48,15 +52,22 @@ impl Reader<'_> {
         }
         let mut kinds = entries.iter().filter(|(key, _)| KINDS.contains(key));
         match (kinds.next(), kinds.next()) {
+            (Some(("job", _)), Some((kind @ ("config" | "secret"), field)))
+            | (Some((kind @ ("config" | "secret"), field)), Some(("job", _)))
+                if entries.iter().all(|(key, _)| *key != "data") =>
+            {
+                Err(field.error(Problem::ImportAtTop(kind.to_string())))
+            }
             (Some((first, _)), Some((_, second))) => {
                 Err(second.error(Problem::SecondKind(first.to_string())))
             }
             (Some(("job", _)), None) => self.job(document).map(Kind::Job),
             (Some(("quota", _)), None) => self.quota(document).map(Kind::Quota),
-            (Some((_, field)), None) => {
-                let advice = "pass values in a job's `env`, or in a file that its tasks can read";
-                Err(field.error(Problem::Unsupported { what: "configs and secrets", advice }))
-            }
+            (Some(("config", _)), None) => self.config("config", document).map(Kind::Config),
+            (Some(_), None) => self
+                .config("secret", document)
+                .map(Kind::Secret)
+                .map_err(config::without_users_keys),
             (None, _) => Err(entries
                 .iter()
                 .find_map(|(key, field)| {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{imports::is_import, processes};
 use crate::{
     Location,
     parse::BANDS,
@@ -10,12 +11,13 @@ use crate::{
 };
 
 /// The API's paths that a file spells another way, the more specific first. What follows the
-/// path is spelt the same, apart from [`QUANTITIES`].
-const RENAMED: [(&str, &str); 16] = [
+/// path is spelt the same, apart from [`RENAMED_WITHIN`].
+const RENAMED: &[(&str, &str)] = &[
     ("job.name", "job"),
     ("job.time_limit_ms", "time_limit"),
     ("job.deadline_ms", "deadline"),
     ("job.task.stop_grace_ms", "stop_grace"),
+    ("job.task.stop_delay_ms", "stop_delay"),
     ("job.task", ""),
     ("job.placement.tolerations", "tolerate"),
     ("job.placement", ""),
@@ -27,17 +29,37 @@ const RENAMED: [(&str, &str); 16] = [
     ("job", ""),
     ("quota.namespace", "quota"),
     ("quota", ""),
+    ("config.name", "config"),
+    ("config", ""),
+    ("secret.name", "secret"),
+    ("secret", ""),
     ("if_revision", ""),
 ];
 
-/// The same for the fields of `Resources`, which a quota's band holds without a key of their own.
-const QUANTITIES: [(&str, &str); 5] = [
+/// The same for fields below the top, tried when the file has no key of the API's name.
+const RENAMED_WITHIN: &[(&str, &str)] = &[
     ("resources", ""),
     ("custom", ""),
     ("cpu_millis", "cpu"),
     ("memory_bytes", "memory"),
     ("gpu_millis", "gpu"),
+    ("progress_deadline_ms", "progress_deadline"),
+    ("delay_ms", "delay"),
+    ("interval_ms", "interval"),
+    ("timeout_ms", "timeout"),
+    ("variable", "prefix"),
 ];
+
+/// The same for the checks of a task or a process. These come before the file's own keys, since
+/// its `health` is only one of the API's three.
+const CHECKS: &[(&str, &str)] = &[
+    ("health.readiness", "health"),
+    ("health.liveness", "liveness"),
+    ("health.startup", "startup"),
+];
+
+/// The settings of an HTTP or a gRPC check, which a file has beside `http` or `grpc`.
+const BESIDE: [&str; 3] = ["port", "headers", "service"];
 
 /// A document as its file has it.
 #[derive(Clone, Debug)]
@@ -55,14 +77,20 @@ impl Origin {
     /// file goes.
     pub(crate) fn locate(&self, path: &str) -> Location {
         let path = path.trim_start_matches('.');
-        let mut path = rename(path, &RENAMED).unwrap_or_else(|| path.to_owned());
+        let mut path = rename(path, RENAMED).unwrap_or_else(|| path.to_owned());
         let mut field = Field::root(&self.file, &self.root);
         loop {
             let rest = path.trim_start_matches('.');
-            if let Some((child, rest)) = by_key(&field, rest).or_else(|| by_index(&field, rest)) {
+            if let Some(renamed) = rename(rest, CHECKS) {
+                path = renamed;
+            } else if let Some((child, rest)) = by_gathered_index(&field, rest)
+                .or_else(|| by_setting(&field, rest))
+                .or_else(|| by_key(&field, rest))
+                .or_else(|| by_index(&field, rest))
+            {
                 (field, path) = (child, rest.to_owned());
             } else if let Some(renamed) =
-                rename(rest, &QUANTITIES).filter(|_| !field.path().is_empty())
+                rename(rest, RENAMED_WITHIN).filter(|_| !field.path().is_empty())
             {
                 path = renamed;
             } else {
@@ -101,6 +129,33 @@ fn by_key<'a, 'p>(field: &Field<'a>, path: &'p str) -> Option<(Field<'a>, &'p st
 fn by_index<'a, 'p>(field: &Field<'a>, path: &'p str) -> Option<(Field<'a>, &'p str)> {
     let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
     Some((elements(field).into_iter().nth(index.parse().ok()?)?, rest))
+}
+
+fn by_setting<'a, 'p>(check: &Field<'a>, path: &'p str) -> Option<(Field<'a>, &'p str)> {
+    let setting = path.strip_prefix("http.").or_else(|| path.strip_prefix("grpc."))?;
+    BESIDE.iter().find_map(|name| after(setting, name)).and_then(|_| by_key(check, setting))
+}
+
+/// An element of one of the API's lists that a file spreads over several keys.
+fn by_gathered_index<'a, 'p>(field: &Field<'a>, path: &'p str) -> Option<(Field<'a>, &'p str)> {
+    let (list, rest) = path.split_once('[')?;
+    let (index, rest) = rest.split_once(']')?;
+    let child = |key| Some(by_key(field, key)?.0);
+    let values =
+        |key| child(key).into_iter().flat_map(|map| map.entries()).flatten().map(|it| it.1);
+    let members = |key| processes::members(key, &child(key)?).ok();
+    let elements: Vec<_> = match list {
+        "imports" => (child("env_from").iter().flat_map(Field::items))
+            .chain(values("env").filter(is_import))
+            .chain(values("files"))
+            .collect(),
+        "processes" => {
+            let groups = processes::GROUPS.iter().filter_map(|(key, _)| members(key));
+            groups.flatten().map(|(_, process)| process).collect()
+        }
+        _ => return None,
+    };
+    Some((elements.into_iter().nth(index.parse().ok()?)?, rest))
 }
 
 /// The part of the file behind each element of a repeated field.

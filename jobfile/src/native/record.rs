@@ -70,6 +70,20 @@ impl<'a> Record<'a> {
         Ok(self.optional(key, read)?.unwrap_or_default())
     }
 
+    /// The one of `keys` that is there, and its value.
+    pub(super) fn one_of(
+        &self,
+        keys: &[&'static str],
+    ) -> Result<(&'static str, &Field<'a>), Error> {
+        let mut given = (self.entries.iter())
+            .filter_map(|(name, field)| Some((*keys.iter().find(|key| *key == name)?, field)));
+        match (given.next(), given.next()) {
+            (Some(only), None) => Ok(only),
+            (Some((first, _)), Some((_, second))) => Err(second.error(Problem::Excludes(first))),
+            (None, _) => Err(self.error(Problem::NoneOf(keys.to_vec()))),
+        }
+    }
+
     /// Reads a key that must be there.
     pub(super) fn required<T>(
         &self,
@@ -78,6 +92,11 @@ impl<'a> Record<'a> {
     ) -> Result<T, Error> {
         self.optional(key, read)?.ok_or_else(|| self.error(Problem::MissingKey(key)))
     }
+}
+
+/// The API leaves out a message that says nothing.
+pub(super) fn unless_empty<T: Default + PartialEq>(message: T) -> Option<T> {
+    (message != T::default()).then_some(message)
 }
 
 /// Reads a field with a parser of text.

@@ -4,11 +4,12 @@ use omega_proto::v1::{JobType, Limits, Port, Resources, TaskSpec};
 
 use super::{
     Reader,
-    record::{Record, parsed},
+    imports::plain_env,
+    record::{Record, parsed, unless_empty},
 };
 use crate::{
     Error, Problem,
-    parse::{cpu, duration_ms, memory, set_resource, small_count},
+    parse::{count, cpu, duration_ms, memory, set_resource, small_count},
     yaml::{Field, Value},
 };
 
@@ -16,26 +17,31 @@ impl Reader<'_> {
     pub(super) fn task(&self, job: &Record, job_type: JobType) -> Result<TaskSpec, Error> {
         let workdir = match job.optional("workdir", |field| self.path(field))? {
             None if job_type == JobType::Mapreduce => {
-                self.folder.path(".").map_err(|problem| job.error(problem))?
+                self.file.folder.path(".").map_err(|problem| job.error(problem))?
             }
             workdir => workdir.unwrap_or_default(),
         };
         Ok(TaskSpec {
             command: job.get("command", |field| self.command(field))?,
-            env: job.get("env", Field::text_map)?,
+            env: plain_env(job)?,
             workdir,
             resources: job.optional("resources", |field| resources(&self.settings(field)?))?,
             limits: job.optional("limits", |field| self.task_limits(field))?,
             ports: job.get("ports", ports)?,
             stop_grace_ms: job.optional("stop_grace", parsed(duration_ms))?,
+            stop_delay_ms: job.optional("stop_delay", parsed(duration_ms))?,
+            health: unless_empty(self.health(job)?),
+            imports: self.imports(job)?,
+            processes: self.processes(job)?,
         })
     }
 
     fn task_limits(&self, field: &Field) -> Result<Limits, Error> {
-        let limits = self.record(field, &["cpu", "memory"])?;
+        let limits = self.record(field, &["cpu", "memory", "processes"])?;
         Ok(Limits {
             cpu_millis: limits.optional("cpu", parsed(cpu))?,
             memory_bytes: limits.optional("memory", parsed(memory))?,
+            processes: limits.optional("processes", parsed(count))?,
         })
     }
 
@@ -48,7 +54,7 @@ impl Reader<'_> {
         if let Some(program) =
             words.first_mut().filter(|word| word.starts_with("./") || word.starts_with("../"))
         {
-            *program = self.folder.path(program).map_err(|problem| field.error(problem))?;
+            *program = self.file.folder.path(program).map_err(|problem| field.error(problem))?;
         }
         Ok(words)
     }

@@ -1,6 +1,6 @@
 //! Turns a syntax error into something that its author can act on.
 
-use granit_parser::ErrorKind;
+use granit_parser::{ErrorKind, ScanError};
 
 use crate::Problem;
 
@@ -21,8 +21,19 @@ pub(super) fn foreign_text(text: &str, line: usize) -> Option<Problem> {
     })
 }
 
+/// What the parser found. Only one kind of error quotes the text, which `discreet` forbids.
+pub(super) fn syntax(error: &ScanError, discreet: bool) -> Problem {
+    let (cause, advice) = match error.kind() {
+        ErrorKind::UnexpectedCharacter { .. } if discreet => {
+            ("unexpected character".into(), "put the value in quotes")
+        }
+        kind => (error.info(), cure(kind)),
+    };
+    Problem::Syntax { cause, advice }
+}
+
 /// The usual cure for each syntax error.
-pub(super) fn cure(kind: &ErrorKind) -> &'static str {
+fn cure(kind: &ErrorKind) -> &'static str {
     use ErrorKind::*;
     match kind {
         TabNotAllowed

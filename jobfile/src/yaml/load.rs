@@ -1,4 +1,5 @@
 //! Builds the tree from the parser's events: resolves aliases and merges, and refuses duplicates.
+//! It cannot tell which text is a secret's, so its errors quote none of a file that may hold one.
 
 use std::collections::HashMap;
 
@@ -49,15 +50,13 @@ impl Loader<'_> {
         while let Some(next) = self.parser.next_event() {
             let (event, span) = next.map_err(|error| {
                 let position = position(error.marker());
-                let problem =
-                    advice::foreign_text(&self.file.text, position.line).unwrap_or_else(|| {
-                        Problem::Syntax { cause: error.info(), advice: advice::cure(error.kind()) }
-                    });
+                let problem = advice::foreign_text(&self.file.text, position.line)
+                    .unwrap_or_else(|| advice::syntax(&error, self.may_hold_secrets()));
                 self.error(position, problem)
             })?;
             let position = position(&span.tag_start().unwrap_or(span.start));
-            if let Some(tag) = event.tag().filter(|tag| !is_plain(tag)) {
-                return Err(self.error(position, Problem::Tag(tag.original())));
+            if event.tag().is_some_and(|tag| !is_plain(tag)) {
+                return Err(self.error(position, Problem::Tag));
             }
             let value = match &event {
                 Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
@@ -94,8 +93,9 @@ impl Loader<'_> {
                 _ => return Err(self.error(position, Problem::ComplexKey)),
             };
             if let Some(first_line) = lines.insert(key.clone(), position.line) {
+                let key = if self.may_hold_secrets() { "" } else { &key };
                 return Err(position
-                    .in_file(&self.file.name, &key)
+                    .in_file(&self.file.name, key)
                     .error(Problem::DuplicateKey { first_line }));
             }
             let node = self.node(depth)?.unwrap_or(Node { position, value: Value::Null });
@@ -148,6 +148,10 @@ impl Loader<'_> {
             })?,
         }
         if self.alias_bytes > MAX_ALIAS_MIB << 20 { Err(Problem::TooManyAliases) } else { Ok(()) }
+    }
+
+    fn may_hold_secrets(&self) -> bool {
+        self.file.text.to_ascii_lowercase().contains("secret")
     }
 
     fn error(&self, position: Position, problem: Problem) -> Error {

@@ -59,7 +59,7 @@ fn map<T: From<V>, V: Copy>(entries: &[(&str, V)]) -> BTreeMap<String, T> {
 }
 
 #[test]
-fn a_batch_job_with_every_key() {
+fn a_batch_job_with_every_key_of_its_own() {
     let task = TaskSpec {
         command: texts(&["/project/bin/render", "./scene"]),
         env: map(&[("MODE", "fast")]),
@@ -74,7 +74,12 @@ fn a_batch_job_with_every_key() {
             .map(|(name, number)| Port { name: name.into(), number })
             .into(),
         stop_grace_ms: Some(0),
-        limits: Some(Limits { cpu_millis: Some(2000), memory_bytes: Some(3 << 30) }),
+        limits: Some(Limits {
+            cpu_millis: Some(2000),
+            memory_bytes: Some(3 << 30),
+            processes: None,
+        }),
+        ..TaskSpec::default()
     };
     let placement = Placement {
         selector: parse::selector("zone in (a,b),disk=ssd").unwrap(),
@@ -110,8 +115,7 @@ fn a_batch_job_with_every_key() {
         deadline_ms: 5_400_000,
         parallelism: 50,
         gang: false,
-        mapreduce: None,
-        schedule: None,
+        ..JobSpec::default()
     };
     assert_eq!(job(BATCH), expected);
     assert!(job("{job: mpi, command: solve, tasks: 4, gang: true}").gang);

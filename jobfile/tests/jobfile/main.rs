@@ -1,9 +1,11 @@
 //! Tests of the public API, in one binary to keep linking short.
 #![cfg(test)]
 
+mod configs;
 mod documents;
 mod files;
 mod messages;
+mod services;
 mod values;
 
 use omega_jobfile::{Declarations, Error, Source};

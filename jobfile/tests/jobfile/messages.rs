@@ -5,7 +5,7 @@ use omega_jobfile::Source;
 
 use crate::read;
 
-fn check(start: &str, cases: &[&str], expected: Expect) {
+pub(crate) fn check(start: &str, cases: &[&str], expected: Expect) {
     let entry = |case: &&str| {
         format!(
             "> {}\n{}\n",
@@ -30,7 +30,7 @@ fn documents() {
         "command: date",
         "name: a",
         "job: a\nquota: b",
-        "secret: a",
+        "job: a\nsecret: b",
         "apiVersion: apps/v1\nkind: Deployment",
     ];
     let expected = expect![[r#"
