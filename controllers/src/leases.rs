@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use omega_cell::{Cell, NodeId, Revision};
+use omega_cell::{Cell, Node, NodeId, Revision};
 use omega_proto::{
     internal::{LoseNode, Operation, operation::Kind},
     v1::SchedulerSession,
@@ -48,6 +48,8 @@ pub struct Leases {
     terms: LeaseTerms,
     expiries: BTreeSet<(u64, Holder)>,
     expiry_of: BTreeMap<Holder, u64>,
+    /// The terms of nodes that another leader promised more than this one would.
+    promised_ms: BTreeMap<Holder, u64>,
     slowed_until_ms: u64,
 }
 
@@ -56,7 +58,7 @@ impl Leases {
     pub fn new(terms: LeaseTerms, cell: &Cell, now_ms: u64) -> Self {
         let mut leases = Self { terms, ..Self::default() };
         for node in cell.nodes().filter(|node| node.is_ready()) {
-            leases.renew(Holder::Node(node.id(), node.epoch()), now_ms);
+            leases.start(node, now_ms);
         }
         for scheduler in cell.schedulers() {
             for instance in &scheduler.instances {
@@ -71,7 +73,7 @@ impl Leases {
     pub fn admit(&mut self, old: &Cell, new: &Cell, now_ms: u64) {
         let nodes = new.changed_nodes(old).filter_map(|id| new.node(id));
         for node in nodes.filter(|node| node.epoch() > old.revision()) {
-            self.renew(Holder::Node(node.id(), node.epoch()), now_ms);
+            self.start(node, now_ms);
         }
         for scheduler in new.schedulers() {
             for instance in
@@ -82,10 +84,18 @@ impl Leases {
         }
     }
 
+    fn start(&mut self, node: &Node, now_ms: u64) {
+        let holder = Holder::Node(node.id(), node.epoch());
+        if node.spec().lease_ms > self.terms.node_ms {
+            self.promised_ms.insert(holder.clone(), node.spec().lease_ms);
+        }
+        self.renew(holder, now_ms);
+    }
+
     /// Starts or renews a lease.
     pub fn renew(&mut self, holder: Holder, now_ms: u64) {
         let at_ms = now_ms.saturating_add(match holder {
-            Holder::Node(..) => self.terms.node_ms,
+            Holder::Node(..) => *self.promised_ms.get(&holder).unwrap_or(&self.terms.node_ms),
             Holder::Scheduler(..) => self.terms.scheduler_ms,
         });
         self.forget(&holder);
@@ -137,7 +147,10 @@ impl Leases {
                         Err(_) => self.forget(&holder),
                     }
                 }
-                Holder::Node(..) => self.forget(&holder),
+                Holder::Node(..) => {
+                    self.promised_ms.remove(&holder);
+                    self.forget(&holder);
+                }
             }
         }
         if !nodes.is_empty() {

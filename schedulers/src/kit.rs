@@ -250,6 +250,7 @@ impl TestCell {
                 phase: Phase::Ended.into(),
                 ending: Some(v1::Ending { cause, exit_code, ..Default::default() }),
                 result: result.into(),
+                ..Default::default()
             };
             self.report(&self.node_name(&attempt), vec![report], false);
         }

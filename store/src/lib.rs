@@ -12,6 +12,7 @@ mod limits;
 mod member;
 mod network;
 mod replica;
+mod sealing;
 mod server;
 mod service;
 mod setup;
@@ -20,7 +21,7 @@ mod storage;
 pub use error::Error;
 pub use omega_controllers::{LeaseTerms, Retention};
 pub use server::{Forecast, Options, Server};
-pub use setup::{check_backup, init, join, mint_token, restore};
+pub use setup::{Restored, check_backup, init, join, mint_token, restore};
 
 /// The wall clock, since the Unix epoch.
 fn now_ms() -> u64 {

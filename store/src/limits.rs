@@ -35,11 +35,23 @@ pub(crate) const MAX_PAGE_SCAN: usize = 100_000;
 /// The reasons for waiting that one scheduler instance may give.
 pub(crate) const MAX_REASON_BYTES: usize = 4 << 20;
 
+/// The tasks at which a page of usage ends, with its last node.
+pub(crate) const MAX_USAGE_TASKS: usize = 5000;
+
+/// The addresses of one route. With the longest of names, that fits in one message.
+pub(crate) const MAX_ROUTE_ADDRESSES: usize = 100_000;
+
+/// What is read of a file that is said to hold a key.
+pub(crate) const MAX_KEY_FILE_BYTES: u64 = 1 << 10;
+
 /// How long a call waits for a leader to appear before it is sent to try another member.
 pub(crate) const LEADER_WAIT: Duration = Duration::from_secs(2);
 
 /// How long a call waits for the log before its outcome is reported as unknown.
 pub(crate) const LOG_WAIT: Duration = Duration::from_secs(10);
+
+/// How long a call waits for an agent to attach, as each must again after a change of leader.
+pub(crate) const ATTACH_WAIT: Duration = Duration::from_secs(3);
 
 /// How long a new connection or stream may take to say who it is.
 pub(crate) const GREETING_WAIT: Duration = Duration::from_secs(10);

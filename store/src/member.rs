@@ -23,11 +23,13 @@ use crate::{
     limits::{LEADER_WAIT, MAX_READS_AT_WORK},
     network::Peers,
     replica::{Lane, Replica, no_leader},
+    sealing::SecretsKey,
     storage::{Identity, SnapshotFile},
 };
 
 pub(crate) struct Member {
     pub(crate) identity: Identity,
+    pub(crate) secrets_key: SecretsKey,
     pub(crate) replica: Replica,
     pub(crate) peers: Arc<Peers>,
     pub(crate) snapshots: Arc<SnapshotFile>,
@@ -162,12 +164,8 @@ impl Member {
             | Action::Resign(_) => Lane::Workers,
             _ => Lane::Users,
         };
-        self.replica
-            .write(
-                lane,
-                Command { time_ms: 0, actor: actor.into(), request_id, action: Some(action) },
-            )
-            .await
+        let command = Command { time_ms: 0, actor: actor.into(), request_id, action: Some(action) };
+        self.replica.write(lane, command, None).await
     }
 }
 

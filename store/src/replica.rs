@@ -102,7 +102,13 @@ impl Replica {
     }
 
     /// Stamps a command with the time, and answers once it is durable on a majority and applied here.
-    pub(crate) async fn write(&self, lane: Lane, command: Command) -> Result<Kind, Error> {
+    /// With a `term`, it is refused in any other.
+    pub(crate) async fn write(
+        &self,
+        lane: Lane,
+        command: Command,
+        term: Option<u64>,
+    ) -> Result<Kind, Error> {
         let encoded = Command { time_ms: crate::now_ms(), ..command }.encode_to_vec();
         let queue = match lane {
             Lane::Users => Some(&self.user_queue),
@@ -115,7 +121,7 @@ impl Replica {
             .transpose()
             .map_err(|_| overloaded())?;
         let (answer, answered) = oneshot::channel();
-        self.call(Input::Write(encoded.into(), Write { answer, _place: place }))?;
+        self.call(Input::Write(encoded.into(), term, Write { answer, _place: place }))?;
         match timeout(LOG_WAIT, answered).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(Error::new(

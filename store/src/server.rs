@@ -81,7 +81,7 @@ impl Server {
             identity.id.checked_sub(1).and_then(|at| options.addresses.get(at as usize));
         let address = overridden.unwrap_or(&identity.address).clone();
         let listener = listen(options.listener, &address).await?;
-        let certificates = Certificates::new(folder.authority.clone(), &address)?;
+        let certificates = Certificates::new(folder.keys.authority.clone(), &address)?;
         let tls = certificates.server_config()?;
         let peers = Arc::new(Peers::new(&identity, certificates, options.addresses)?);
 
@@ -108,6 +108,7 @@ impl Server {
         let leading = watch::Sender::new(None);
         let member = Arc::new(Member {
             identity,
+            secrets_key: folder.keys.secrets.clone(),
             replica,
             peers,
             snapshots,

@@ -1,6 +1,6 @@
 //! Writes the folders and credentials of a new cell, a restored cell, or a new member.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path};
+use std::{fs, io::Read, os::unix::fs::PermissionsExt, path::Path};
 
 use omega_cell::Cell;
 use omega_client::{Client, Config, random_id};
@@ -13,9 +13,11 @@ use crate::{
     Error,
     access::hash,
     core::{Point, State},
+    limits::MAX_KEY_FILE_BYTES,
     network::{Authority, Certificates, Peers},
     now_ms,
-    storage::{Folder, Identity, read_state, sync_folder, write_folder},
+    sealing::SecretsKey,
+    storage::{Folder, Identity, Keys, read_state, sync_folder, write_folder},
 };
 
 const BUILT_IN_SCHEDULERS: [&str; 3] = ["service", "batch", "mapreduce"];
@@ -23,28 +25,39 @@ const BUILT_IN_SCHEDULERS: [&str; 3] = ["service", "batch", "mapreduce"];
 /// Makes a new cell: `member-1` and so on, `client.toml`, `agent.toml` and `scheduler.toml`.
 pub fn init(folder: &Path, addresses: &[String]) -> Result<(), Error> {
     let cell = omega_cell::genesis(&short_id(), &short_id(), addresses, now_ms()).map_err(usage)?;
-    write_cell(folder, cell, &Authority::generate()?, "")
+    write_cell(folder, cell, &Keys::generate()?, "")
 }
 
-/// Makes the same from a backup, as a new incarnation that is paused, and answers with the
-/// backup's revision. With an old member's folder for its keys, old credentials keep working.
+/// What a restore has brought back.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The backup's revision.
+    pub revision: u64,
+    /// The secrets, as `namespace/name`, that were sealed with a key that the cell no longer has.
+    /// Tasks that import one fail to start until it is applied again.
+    pub unreadable_secrets: Vec<String>,
+}
+
+/// Makes the same from a backup, as a new incarnation that is paused.
+///
+/// `keys_from` is an old member's folder, with which secrets and old credentials keep working, or a
+/// copy of its `secrets.key`, with which secrets do.
 pub fn restore(
     backup: &Path,
     folder: &Path,
     addresses: Option<&[String]>,
     keys_from: Option<&Path>,
-) -> Result<u64, Error> {
+) -> Result<Restored, Error> {
     let cell = read_backup(backup)?;
-    let authority = match keys_from.map(Folder::open).transpose()? {
-        Some(old) if old.identity.cell_id == cell.info().cell_id => old.authority,
-        Some(old) => {
-            return Err(Error::Usage(format!(
-                "{} belongs to another cell than the backup",
-                old.path.display()
-            )));
-        }
-        None => Authority::generate()?,
+    let keys = match keys_from {
+        Some(old) if old.is_dir() => keys_of_member(old, &cell)?,
+        Some(file) => Keys { secrets: secrets_key(file, &cell)?, ..Keys::generate()? },
+        None => Keys::generate()?,
     };
+    let unreadable_secrets = (secrets(&cell).filter(|secret| !keys.secrets.opens(secret)))
+        .map(|secret| format!("{}/{}", secret.namespace, secret.name))
+        .collect();
     let old_addresses: Vec<_> = cell
         .members()
         .filter(|member| !member.leaving)
@@ -54,8 +67,33 @@ pub fn restore(
     let cell =
         omega_cell::restore(cell, &incarnation, addresses.unwrap_or(&old_addresses), now_ms())
             .map_err(usage)?;
-    write_cell(folder, cell, &authority, &format!("-{}", &incarnation[..6]))?;
-    Ok(revision)
+    write_cell(folder, cell, &keys, &format!("-{}", &incarnation[..6]))?;
+    Ok(Restored { revision, unreadable_secrets })
+}
+
+fn keys_of_member(folder: &Path, cell: &Cell) -> Result<Keys, Error> {
+    let old = Folder::open(folder)?;
+    (old.identity.cell_id == cell.info().cell_id).then_some(old.keys).ok_or_else(|| {
+        Error::Usage(format!("{} belongs to another cell than the backup", folder.display()))
+    })
+}
+
+fn secrets_key(file: &Path, cell: &Cell) -> Result<SecretsKey, Error> {
+    let bad = |problem: &str| Error::Usage(format!("{} {problem}", file.display()));
+    let mut text = Vec::new();
+    (fs::File::open(file).and_then(|file| file.take(MAX_KEY_FILE_BYTES).read_to_end(&mut text)))
+        .map_err(|error| bad(&format!("cannot be read: {error}")))?;
+    let key = SecretsKey::from_text(&String::from_utf8_lossy(&text))
+        .ok_or_else(|| bad("is neither a member's folder nor a whole copy of its secrets.key"))?;
+    let mut sealed = secrets(cell).filter(|secret| !secret.data.is_empty()).peekable();
+    if sealed.peek().is_some() && !sealed.any(|secret| key.opens(secret)) {
+        return Err(bad("opens none of the backup's secrets; give the right key, or none"));
+    }
+    Ok(key)
+}
+
+fn secrets(cell: &Cell) -> impl Iterator<Item = &v1::ConfigSpec> {
+    cell.configs_from(v1::ConfigKind::Secret, "").filter_map(|secret| secret.spec.as_ref())
 }
 
 /// Reads a whole backup, and answers with its revision.
@@ -104,8 +142,10 @@ pub async fn join(client: &Client, address: &str, folder: &Path) -> Result<u64, 
         Authority { certificate: added.authority_certificate, key: added.authority_key };
     let addresses = added.members.into_iter().map(|member| member.address).collect();
     let schedulers = Config::new(addresses, secret, Some(authority.certificate.clone()));
-    let identity = Identity::new(&cell, &member);
-    write_folder(draft.path(), &identity, &authority, &schedulers, &State::default())
+    let secrets = SecretsKey::from_bytes(&added.secrets_key)
+        .ok_or_else(|| Error::Usage("the cell sent no valid key for its secrets".into()))?;
+    let (identity, keys) = (Identity::new(&cell, &member), Keys { authority, secrets });
+    write_folder(draft.path(), &identity, &keys, &schedulers, &State::default())
         .map_err(Error::file(folder))?;
     draft.publish()?;
     Ok(member.id)
@@ -113,10 +153,10 @@ pub async fn join(client: &Client, address: &str, folder: &Path) -> Result<u64, 
 
 /// Makes a token with no credential but a member's folder, and answers with a configuration for it.
 pub async fn mint_token(folder: &Path, request: CreateTokenRequest) -> Result<Config, Error> {
-    let Folder { path, identity, authority } = Folder::open(folder)?;
+    let Folder { path, identity, keys } = Folder::open(folder)?;
     let config = Config::read(&path.join("scheduler.toml"))?;
     let peers =
-        Peers::new(&identity, Certificates::new(authority, &identity.address)?, Vec::new())?;
+        Peers::new(&identity, Certificates::new(keys.authority, &identity.address)?, Vec::new())?;
     let request = CreateTokenRequest { request_id: random_id(), secret: random_id(), ..request };
     let (mut cause, mut may_have_happened) = (String::new(), false);
     for address in [&identity.address].into_iter().chain(&config.members) {
@@ -153,12 +193,7 @@ pub async fn mint_token(folder: &Path, request: CreateTokenRequest) -> Result<Co
 }
 
 /// `suffix` keeps the names of the new tokens apart from those that a restored cell already has.
-fn write_cell(
-    folder: &Path,
-    mut cell: Cell,
-    authority: &Authority,
-    suffix: &str,
-) -> Result<(), Error> {
+fn write_cell(folder: &Path, mut cell: Cell, keys: &Keys, suffix: &str) -> Result<(), Error> {
     let draft = Draft::new(folder)?;
     let members: Vec<_> = cell.members().cloned().collect();
     let addresses: Vec<_> = members.iter().map(|member| member.address.clone()).collect();
@@ -175,7 +210,8 @@ fn write_cell(
             action: Some(action),
         };
         omega_cell::apply(&mut cell, &command).outcome.map_err(usage)?;
-        Ok::<_, Error>(Config::new(addresses.clone(), secret, Some(authority.certificate.clone())))
+        let authority = Some(keys.authority.certificate.clone());
+        Ok::<_, Error>(Config::new(addresses.clone(), secret, authority))
     };
     let unscoped = |name, role: Role| Token {
         name: format!("{name}{suffix}"),
@@ -201,8 +237,7 @@ fn write_cell(
             draft.path().join(format!("member-{}", member.id)),
             Identity::new(state.cell.info(), member),
         );
-        write_folder(&path, &identity, authority, schedulers, &state)
-            .map_err(Error::file(folder))?;
+        write_folder(&path, &identity, keys, schedulers, &state).map_err(Error::file(folder))?;
     }
     draft.publish()
 }
@@ -212,7 +247,7 @@ fn scheduler_token(name: String) -> Token {
         name,
         role: Role::Scheduler.into(),
         scope: BUILT_IN_SCHEDULERS.map(String::from).into(),
-        created_at_ms: 0,
+        ..Default::default()
     }
 }
 

@@ -31,11 +31,20 @@ pub(super) fn rule(path: &str) -> Option<Rule> {
         ("omega.v1.Jobs", "ExplainJob") => AtLeader(&[Viewer, Submitter, Scheduler]),
         ("omega.v1.Jobs", "ReadLogs") => AtLeader(&[Viewer, Submitter]),
 
+        ("omega.v1.Services", "ScaleJob" | "RestartJob" | "RollbackJob") => AtLeader(&[Submitter]),
+        ("omega.v1.Services", "ListVersions" | "ListEndpoints" | "WatchEndpoints") => {
+            Anywhere(&[Viewer, Submitter, Scheduler])
+        }
+
+        ("omega.v1.Configs", "GetConfig" | "ListConfigs") => Anywhere(&[Viewer, Submitter]),
+        ("omega.v1.Configs", "DeleteConfig") => AtLeader(&[Submitter]),
+
         ("omega.v1.Cells", "Watch") => Anywhere(&[Viewer, Scheduler]),
         ("omega.v1.Cells", "ListNodes" | "ListSchedulers" | "ListMembers" | "ListQuotas") => {
             Anywhere(&[Viewer, Submitter, Scheduler])
         }
         ("omega.v1.Cells", "ListEvents") => Anywhere(&[Viewer, Submitter]),
+        ("omega.v1.Cells", "ReadUsage") => AtLeader(&[Viewer, Submitter]),
 
         ("omega.v1.Scheduling", _) => AtLeader(&[Scheduler]),
         ("omega.v1.Agents", _) => AtLeader(&[Node]),

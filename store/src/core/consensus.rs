@@ -58,8 +58,8 @@ pub enum Input<W, R> {
     Message(Message),
     /// A snapshot from the leader. It must already be durable here.
     Snapshot(Message, State),
-    /// An encoded command to put in the log.
-    Write(Bytes, W),
+    /// An encoded command to put in the log, and the only term for it, if it is bound to one.
+    Write(Bytes, Option<u64>, W),
     /// Asks for the index that a linearizable read must wait for.
     Read(R),
     /// The machine has reached this state.
@@ -104,7 +104,7 @@ pub struct Consensus<D, W, R> {
     /// The commit index at the last tick. A learner that has reached it has caught up.
     recent_commit: u64,
     /// Writes that wait for the next flush, and then those that wait to be committed.
-    writes: Vec<(Bytes, W)>,
+    writes: Vec<(Bytes, Option<u64>, W)>,
     proposed: VecDeque<(Point, W)>,
     /// Reads likewise, those that have been asked by their round.
     reads: Vec<R>,
@@ -191,7 +191,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
                     self.incoming_snapshot = Some(state);
                 }
             }
-            Input::Write(command, ticket) => self.writes.push((command, ticket)),
+            Input::Write(command, term, ticket) => self.writes.push((command, term, ticket)),
             Input::Read(ticket) => self.reads.push(ticket),
             Input::Applied(state) => self.raw.mut_store().applied = state,
             Input::Saved(index) => {
@@ -437,12 +437,18 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
     }
 
     fn propose_writes(&mut self, effect: &mut impl FnMut(Effect<W, R>)) {
+        let term = self.raw.raft.term;
+        for (.., ticket) in
+            self.writes.extract_if(.., |write| write.1.is_some_and(|own| own != term))
+        {
+            effect(Effect::Refuse(ticket, Error::new(Reason::NoLeader, "the leader has changed")));
+        }
         if self.writes.is_empty() {
             return;
         }
-        let entry = |(data, ticket)| (Entry { data, ..Default::default() }, ticket);
+        let entry = |(data, _, ticket)| (Entry { data, ..Default::default() }, ticket);
         let (entries, tickets): (Vec<_>, Vec<_>) = self.writes.drain(..).map(entry).unzip();
-        let (first, term) = (self.raw.raft.raft_log.last_index() + 1, self.raw.raft.term);
+        let first = self.raw.raft.raft_log.last_index() + 1;
         match self.propose(entries) {
             Ok(()) => {
                 self.proposed.extend((first..).map(|index| Point { index, term }).zip(tickets))

@@ -10,7 +10,10 @@ use std::{
 };
 
 use omega_cell::{AttemptId, NodeId};
-use omega_proto::v1::{AttachResponse, LogData, LogRead, attach_response::Kind};
+use omega_proto::v1::{
+    AttachResponse, LogData, LogRead, UsageData, UsageRead, attach_request::Kind as Up,
+    attach_response::Kind as Down,
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, oneshot},
@@ -20,6 +23,8 @@ use tokio::{
 use crate::service::Sink;
 
 const LOG_ANSWER_WAIT: Duration = Duration::from_secs(10);
+/// Shorter, since one silent agent holds up the answer about all the others.
+const USAGE_ANSWER_WAIT: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub(crate) struct Links {
@@ -35,7 +40,7 @@ pub(crate) struct Link {
     pub(crate) running: Vec<AttemptId>,
     sink: Sink<AttachResponse>,
     last_read: AtomicU64,
-    reads: Mutex<HashMap<u64, oneshot::Sender<LogData>>>,
+    reads: Mutex<HashMap<u64, oneshot::Sender<Up>>>,
 }
 
 impl Links {
@@ -92,21 +97,32 @@ impl Links {
 impl Link {
     /// Asks the agent for a piece of a log. Answers `None` if it does not answer.
     pub(crate) async fn read_log(&self, read: LogRead) -> Option<LogData> {
+        let question = |read_id| Down::LogRead(LogRead { read_id, ..read });
+        let Up::LogData(data) = self.ask(question, LOG_ANSWER_WAIT).await? else { return None };
+        Some(data)
+    }
+
+    /// Likewise for what its machine and its attempts use.
+    pub(crate) async fn read_usage(&self) -> Option<UsageData> {
+        let question = |read_id| Down::UsageRead(UsageRead { read_id });
+        let Up::UsageData(data) = self.ask(question, USAGE_ANSWER_WAIT).await? else { return None };
+        Some(data)
+    }
+
+    async fn ask(&self, question: impl FnOnce(u64) -> Down, patience: Duration) -> Option<Up> {
         let (read_id, (answer, answered)) =
             (self.last_read.fetch_add(1, Ordering::Relaxed) + 1, oneshot::channel());
         self.reads.lock().insert(read_id, answer);
         let _forget = scopeguard::guard((), |()| _ = self.reads.lock().remove(&read_id));
         let asking = async {
-            self.sink
-                .send(AttachResponse { kind: Some(Kind::LogRead(LogRead { read_id, ..read })) })
-                .await;
+            self.sink.send(AttachResponse { kind: Some(question(read_id)) }).await;
             answered.await.ok()
         };
-        timeout(LOG_ANSWER_WAIT, asking).await.ok().flatten()
+        timeout(patience, asking).await.ok().flatten()
     }
 
-    pub(crate) fn deliver(&self, data: LogData) {
-        if let Some(answer) = self.reads.lock().remove(&data.read_id) {
+    pub(crate) fn deliver(&self, read_id: u64, data: Up) {
+        if let Some(answer) = self.reads.lock().remove(&read_id) {
             _ = answer.send(data);
         }
     }

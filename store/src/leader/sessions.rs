@@ -1,14 +1,23 @@
 //! What the leader hears from nodes and schedulers outside the log: heartbeats and reasons.
+//!
+//! Stop-first rests on one promise: no node is given up until a whole lease after a heartbeat that
+//! was acknowledged. This leader keeps it because it renews before it acknowledges, and does
+//! neither once it has judged a lease to have run out. A later one keeps it because it is elected
+//! after the majority that confirmed this one, and starts every lease afresh. An earlier one's
+//! judgement is bound to its term, so it is either in the cell already or never will be.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
-use omega_cell::{Cell, Job, Revision};
+use omega_cell::{Cell, Job, NodeId, Revision};
 use omega_controllers::{Holder, LeaseTerms, Leases};
-use omega_proto::internal::{Control, Operation, command::Action};
+use omega_proto::internal::{Command, Control, Operation, command::Action, operation::Kind};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::member::Member;
+use crate::{member::Member, replica::Lane};
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// A check that comes this late means that the leader was stalled, and could not have listened.
@@ -16,16 +25,22 @@ const STALL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Sessions {
     began: Instant,
-    leases: Mutex<Leases>,
+    book: Mutex<Book>,
     /// Why jobs wait, by the epoch of the instance that says so and by job id.
     reasons: Mutex<BTreeMap<Revision, BTreeMap<u64, String>>>,
+}
+
+struct Book {
+    leases: Leases,
+    /// The sessions of nodes whose lease has been judged to have run out, until the cell shows it.
+    doomed: BTreeSet<(NodeId, Revision)>,
 }
 
 impl Sessions {
     pub(super) fn new(terms: LeaseTerms, cell: &Cell) -> Self {
         Self {
             began: Instant::now(),
-            leases: Leases::new(terms, cell, 0).into(),
+            book: Book { leases: Leases::new(terms, cell, 0), doomed: BTreeSet::new() }.into(),
             reasons: Mutex::default(),
         }
     }
@@ -34,8 +49,15 @@ impl Sessions {
         self.began.elapsed().as_millis() as u64
     }
 
-    pub(crate) fn renew(&self, holder: Holder) {
-        self.leases.lock().renew(holder, self.now_ms());
+    /// Answers false if it is too late for that.
+    pub(crate) fn renew(&self, holder: Holder) -> bool {
+        let mut book = self.book.lock();
+        if matches!(holder, Holder::Node(id, epoch) if book.doomed.contains(&(id, epoch))) {
+            return false;
+        }
+        // The time is rounded up, so that the lease is never short.
+        book.leases.renew(holder, self.now_ms() + 1);
+        true
     }
 
     pub(crate) fn set_reasons(&self, epoch: Revision, reasons: BTreeMap<u64, String>) {
@@ -52,7 +74,7 @@ impl Sessions {
     }
 
     /// Ends the sessions that fall silent, for as long as it runs.
-    pub(super) async fn expire_silent(&self, member: &Member, mut seen: Cell) {
+    pub(super) async fn expire_silent(&self, member: &Member, term: u64, mut seen: Cell) {
         let mut busy = false;
         loop {
             let before = Instant::now();
@@ -60,11 +82,11 @@ impl Sessions {
             let cell = member.replica.cell();
             let operations = self.check(&seen, &cell, before.elapsed() > STALL);
             seen = cell;
-            busy = !operations.is_empty()
-                && member
-                    .write("omega", String::new(), Action::Control(Control { operations }))
-                    .await
-                    .is_ok();
+            busy = !operations.is_empty() && {
+                let action = Some(Action::Control(Control { operations }));
+                let command = Command { actor: "omega".into(), action, ..Default::default() };
+                member.replica.write(Lane::Store, command, Some(term)).await.is_ok()
+            };
         }
     }
 
@@ -76,11 +98,19 @@ impl Sessions {
             .collect();
         self.reasons.lock().retain(|&epoch, _| epoch > cell.revision() || epochs.contains(&epoch));
 
-        let (mut leases, now_ms) = (self.leases.lock(), self.now_ms());
-        leases.admit(seen, cell, now_ms);
+        let (Book { leases, doomed }, now_ms) = (&mut *self.book.lock(), self.now_ms());
+        leases.admit(seen, cell, now_ms + 1);
         if stalled || cell.info().paused {
-            leases.renew_all(now_ms);
+            leases.renew_all(now_ms + 1);
         }
-        leases.expire(cell, now_ms)
+        let operations = leases.expire(cell, now_ms);
+        doomed.retain(|&(id, epoch)| {
+            cell.node(id).is_some_and(|node| node.is_ready() && node.epoch() == epoch)
+        });
+        doomed.extend(operations.iter().filter_map(|operation| match &operation.kind {
+            Some(Kind::LoseNode(lost)) => Some((NodeId(lost.node_id), lost.epoch)),
+            _ => None,
+        }));
+        operations
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use omega_proto::{
-    internal::{StoredToken, command::Action},
+    internal::{Resume, StoredToken, command::Action},
     v1::{admin_server::Admin, *},
 };
 use tokio::time::timeout;
@@ -62,6 +62,7 @@ impl Admin for Api {
             members,
             authority_certificate: certificate,
             authority_key: key,
+            secrets_key: self.0.secrets_key.to_bytes(),
         }))
     }
 
@@ -150,7 +151,11 @@ impl Admin for Api {
 
     async fn resume(&self, request: Request<ResumeRequest>) -> Reply<ResumeResponse> {
         let (caller, ResumeRequest { request_id }) = Caller::of(request)?;
-        let action = Action::Resume(self.0.identity.incarnation.clone());
+        let cell = self.0.replica.cell();
+        let node_lease_ms =
+            cell.nodes().map(|node| node.spec().lease_ms).fold(self.0.terms.node_ms, u64::max);
+        let incarnation = self.0.identity.incarnation.clone();
+        let action = Action::Resume(Resume { incarnation, node_lease_ms });
         Ok(Response::new(ResumeResponse { revision: self.act(&caller, request_id, action).await? }))
     }
 

@@ -1,21 +1,24 @@
-//! The `Agents` service. An agent learns of its own node's attempts, and of nothing else.
+//! The `Agents` service. An agent learns of its own node's attempts and of the exposed ports, and
+//! of nothing else.
 
-use std::{collections::BTreeMap, mem::take, sync::Arc};
+use std::{collections::VecDeque, mem::take, sync::Arc};
 
+use imbl::ordmap::DiffItem;
 use omega_cell::{Cell, NodeId};
 use omega_controllers::Holder;
 use omega_proto::{
     internal::{RegisterNode, command::Action},
     v1::{agents_server::Agents, attach_request::Kind as Up, attach_response::Kind as Down, *},
 };
-use tokio::time::timeout;
+use prost::Message;
+use tokio::{sync::watch, time::timeout};
 use tonic::{Request, Response, Streaming};
 
-use super::{Api, Reply, Sink, answer, progress::stage_size, streams::Stream};
+use super::{Api, Reply, Sink, answer, assignments::Told, streams::Stream};
 use crate::{
     access::{Caller, hash},
-    leader::{Leader, Link},
-    limits::GREETING_WAIT,
+    leader::{Leader, Link, RouteTable},
+    limits::{GREETING_WAIT, PAGE_BYTES},
     member::Member,
     replica::no_leader,
 };
@@ -29,7 +32,10 @@ impl Agents for Api {
         request: Request<RegisterNodeRequest>,
     ) -> Reply<RegisterNodeResponse> {
         let (caller, RegisterNodeRequest { node, key, request_id }) = Caller::of(request)?;
-        caller.check_scope(Role::Node, node.as_ref().map_or("", |node| &node.name))?;
+        let name = node.as_ref().map_or("", |node| &node.name);
+        caller.check_scope(Role::Node, name)?;
+        let lease_ms = lease_ms(&self.0, name);
+        let node = node.map(|node| NodeSpec { lease_ms, ..node });
         if key.len() < MIN_KEY_BYTES {
             return Err(Error::new(
                 Reason::Invalid,
@@ -46,7 +52,7 @@ impl Agents for Api {
                 Action::RegisterNode(RegisterNode { node, key_hash: hash(key).into() }),
             )
             .await?;
-        let (lease_ms, cell_id) = (self.0.terms.node_ms, self.0.identity.cell_id.clone());
+        let cell_id = self.0.identity.cell_id.clone();
         Ok(Response::new(RegisterNodeResponse {
             session: Some(answer!(NodeSession, outcome)),
             lease_ms,
@@ -73,9 +79,12 @@ impl Agents for Api {
         Ok(self.stream(&caller, &over, |member, sink| async move {
             let (link, _attached) =
                 member.links.attach(NodeId(session.node_id), sink.clone(), running);
+            let (renewed, to_acknowledge) = watch::channel(0);
             tokio::select! {
-                () = listen(requests, &leader, &link, &session) => Ok(()),
-                ended = assign(&member, &link, &session, sink) => ended,
+                () = listen(requests, &leader, &link, &session, renewed) => Ok(()),
+                ended = assign(&member, &link, &session, &sink) => ended,
+                ended = acknowledge(&member, &leader, &session, to_acknowledge, &sink) => ended,
+                () = tell_routes(&leader, &sink) => Ok(()),
             }
         }))
     }
@@ -110,45 +119,85 @@ fn own_session(
     Ok(session)
 }
 
+/// The lease to promise an agent. Its stop-first tasks may still count on a longer one that it had.
+fn lease_ms(member: &Member, name: &str) -> u64 {
+    let cell = member.replica.cell();
+    let is_counted_on = |node: &&omega_cell::Node| {
+        cell.info().paused || cell.attempts_on(node.id()).any(|it| it.spec().is_stop_first())
+    };
+    let earlier = cell.node_named(name).filter(is_counted_on);
+    earlier.map_or(0, |node| node.spec().lease_ms).max(member.terms.node_ms)
+}
+
+/// `renewed` is given the number of each heartbeat that has renewed the lease and asks for an answer.
 async fn listen(
     mut requests: Streaming<AttachRequest>,
     leader: &Leader,
     link: &Link,
     session: &NodeSession,
+    renewed: watch::Sender<u64>,
 ) {
     let renew = || leader.sessions.renew(Holder::Node(NodeId(session.node_id), session.epoch));
     renew();
     while let Ok(Some(request)) = requests.message().await {
         match request.kind {
-            Some(Up::LogData(data)) => link.deliver(data),
-            _ => renew(),
+            Some(Up::LogData(data)) => link.deliver(data.read_id, Up::LogData(data)),
+            Some(Up::UsageData(data)) => link.deliver(data.read_id, Up::UsageData(data)),
+            Some(Up::Heartbeat(NodeHeartbeat { sequence })) => {
+                if renew() && sequence > 0 {
+                    renewed.send_replace(sequence);
+                }
+            }
+            Some(Up::Hello(_)) | None => {}
         }
     }
+}
+
+/// A paused cell acknowledges nothing: a stop-first attempt that it does not know must stop.
+async fn acknowledge(
+    member: &Member,
+    leader: &Leader,
+    session: &NodeSession,
+    mut renewed: watch::Receiver<u64>,
+    sink: &Sink<AttachResponse>,
+) -> Result<(), Error> {
+    while renewed.changed().await.is_ok() {
+        let sequence = *renewed.borrow_and_update();
+        leader.confirmations.next().await;
+        let paused = {
+            let cell = member.replica.cell();
+            cell.node_of(session)?;
+            cell.info().paused
+        };
+        if !paused {
+            let kind = Some(Down::HeartbeatAck(HeartbeatAck { sequence }));
+            sink.send(AttachResponse { kind }).await;
+        }
+    }
+    Ok(())
 }
 
 async fn assign(
     member: &Member,
     link: &Arc<Link>,
     session: &NodeSession,
-    sink: Sink<AttachResponse>,
+    sink: &Sink<AttachResponse>,
 ) -> Result<(), Error> {
     let (node, mut access) = (NodeId(session.node_id), member.replica.access.clone());
-    let mut told = None;
+    let mut told = Told::default();
     loop {
         let cell = member.replica.cell();
         cell.node_of(session)?;
         if member.links.get(node).is_none_or(|current| !Arc::ptr_eq(&current, link)) {
             return Err(no_leader("a newer stream of this node has taken over"));
         }
-        let (paused, complete) = (cell.info().paused, told.is_none());
-        let news = (!paused)
-            .then(|| Assignments { complete, ..news(&cell, node, told.get_or_insert_default()) });
-        drop(cell);
-        if let Some(news) =
-            news.filter(|news| complete || !news.assignments.is_empty() || !news.removed.is_empty())
-        {
-            sink.send(AttachResponse { kind: Some(Down::Assignments(news)) }).await;
+        let paused = cell.info().paused;
+        if !paused {
+            for news in told.news(&cell, node, &member.secrets_key) {
+                sink.send(AttachResponse { kind: Some(Down::Assignments(news)) }).await;
+            }
         }
+        drop(cell);
         tokio::select! {
             () = link.news.notified() => {}
             Ok(()) = access.changed(), if paused => {}
@@ -156,59 +205,45 @@ async fn assign(
     }
 }
 
-/// What differs between a node's attempts and what its agent was told: which it has, and whether
-/// each must stop. The agent then counts as told.
-fn news(
-    cell: &Cell,
-    node: NodeId,
-    told: &mut BTreeMap<omega_cell::AttemptId, bool>,
-) -> Assignments {
-    let mut news = Assignments { revision: cell.revision(), ..Default::default() };
-    let (mut earlier, mut templates) = (take(told), BTreeMap::new());
-    for attempt in cell.attempts_on(node) {
-        let (id, stopping) = (attempt.id(), !attempt.is_live());
-        told.insert(id, stopping);
-        if earlier.remove(&id) == Some(stopping) {
-            continue;
+async fn tell_routes(leader: &Leader, sink: &Sink<AttachResponse>) {
+    let (mut tables, mut told) = (leader.routes.subscribe(), None);
+    loop {
+        let latest = tables.borrow_and_update().clone();
+        if let Some(table) = latest {
+            for news in route_news(told.replace(table.clone()), &table) {
+                sink.send(AttachResponse { kind: Some(Down::Routes(news)) }).await;
+            }
         }
-        let template = *templates
-            .entry((
-                id.task.job,
-                id.task.stage,
-                attempt.spec().version(),
-                attempt.spec().is_gang().then_some(id.number),
-            ))
-            .or_insert_with(|| {
-                let tasks = cell.job(id.task.job).map_or(0, |job| stage_size(job, id.task.stage));
-                let peers =
-                    if attempt.spec().is_gang() { peers(cell, id, tasks) } else { Vec::new() };
-                news.templates
-                    .push(TaskTemplate { peers, ..attempt.spec().template(id.task.stage, tasks) });
-                news.templates.len() as u32 - 1
-            });
-        let (gpus, ports) = (attempt.gpus().into(), attempt.ports().into());
-        news.assignments.push(Assignment {
-            attempt: Some(id.into()),
-            template,
-            phase: attempt.phase().into(),
-            gpus,
-            ports,
-        });
+        if tables.changed().await.is_err() {
+            return;
+        }
     }
-    news.removed = earlier.into_keys().map(Into::into).collect();
-    news
 }
 
-/// Where each task of a gang is. They are placed together, so their attempts have the same number.
-fn peers(cell: &Cell, one: omega_cell::AttemptId, tasks: u32) -> Vec<String> {
-    let place = |index| {
-        let attempt = cell.attempt(one.task.job.task(one.task.stage, index).attempt(one.number))?;
-        let host = &cell.node(attempt.node())?.spec().address;
-        Some(match attempt.ports().first() {
-            Some(port) if host.contains(':') => format!("[{host}]:{port}"),
-            Some(port) => format!("{host}:{port}"),
-            None => host.clone(),
+/// The messages that say what differs between the routes and what an agent was told.
+fn route_news(
+    told: Option<RouteTable>,
+    table: &RouteTable,
+) -> impl Iterator<Item = Routes> + use<> {
+    let (complete, mut changed, mut removed) = (told.is_none(), VecDeque::new(), Vec::new());
+    for difference in told.unwrap_or_default().diff(table) {
+        match difference {
+            DiffItem::Add(_, route) | DiffItem::Update { new: (_, route), .. } => {
+                changed.push_back(route.clone())
+            }
+            DiffItem::Remove(&port, _) => removed.push(port),
+        }
+    }
+    let mut more = complete || !changed.is_empty() || !removed.is_empty();
+    std::iter::from_fn(move || {
+        more.then(|| {
+            let (mut routes, mut bytes) = (Vec::new(), 0);
+            while let Some(route) = changed.pop_front_if(|_| bytes < PAGE_BYTES) {
+                bytes += route.encoded_len();
+                routes.push(Route::clone(&route));
+            }
+            more = !changed.is_empty();
+            Routes { complete, routes, removed: take(&mut removed), more }
         })
-    };
-    (0..tasks).map(|index| place(index).unwrap_or_default()).collect()
+    })
 }

@@ -10,7 +10,7 @@ use omega_proto::{
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, Sink, pages::page, streams::Stream};
+use super::{Api, Reply, Sink, pages::page, streams::Stream, usage};
 use crate::{
     access::Caller,
     core::{View, Watcher},
@@ -49,6 +49,11 @@ impl Cells for Api {
             nodes,
             next_page_token: next.unwrap_or_default().into(),
         }))
+    }
+
+    async fn read_usage(&self, request: Request<ReadUsageRequest>) -> Reply<ReadUsageResponse> {
+        let (caller, request) = Caller::of(request)?;
+        Ok(Response::new(usage::read(&self.0, caller, request).await?))
     }
 
     async fn list_schedulers(
@@ -157,7 +162,7 @@ async fn catch_up(watcher: &mut Watcher, view: &View, sink: &Sink<WatchResponse>
     true
 }
 
-fn show_node(node: &omega_cell::Node) -> Node {
+pub(super) fn show_node(node: &omega_cell::Node) -> Node {
     let (spec, used) = (Some(node.spec().clone()), node.used());
     Node {
         id: node.id().0,

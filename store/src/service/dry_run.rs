@@ -1,8 +1,8 @@
 //! Plays an `Apply` out on a copy of the cell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use omega_cell::{Attempt, Cell, JobId};
+use omega_cell::{Attempt, Cell, Job, JobId};
 use omega_controllers::Controllers;
 use omega_proto::{
     internal::{Command, Control, command::Action},
@@ -41,7 +41,12 @@ pub(super) fn run(
         .results
         .iter()
         .filter(|result| result.job_id > 0 && result.effect() != Effect::Unchanged);
-    let jobs: Vec<_> = changed.map(|result| JobId(result.job_id)).collect();
+    let rolled = response.results.iter().flat_map(|result| {
+        result.rolled_jobs.iter().filter_map(|name| cell.job_named(&result.namespace, name))
+    });
+    let mut jobs: Vec<_> = changed.map(|result| JobId(result.job_id)).collect();
+    let declared = BTreeSet::from_iter(jobs.iter().copied());
+    jobs.extend(&BTreeSet::from_iter(rolled.map(Job::id)) - &declared);
     if let Some(forecast) = forecast.filter(|_| !jobs.is_empty()) {
         let (mut before, mut controllers) = (cell.clone(), Controllers::default());
         for _ in 0..CONTROL_STEPS {

@@ -10,7 +10,9 @@ use omega_proto::{
 use tonic::{Request, Response};
 
 use super::{
-    Api, Reply, Sink, answer, dry_run, logs,
+    Api, Reply, Sink, answer,
+    configs::seal_secrets,
+    dry_run, logs,
     pages::{Selection, full_name, page},
     progress::{show_job, show_run},
     streams::{Stream, cut_off},
@@ -25,7 +27,7 @@ use crate::{
 /// Finding that a job fits no node asks every node, so one answer warns of only this many jobs.
 const MAX_WARNED_JOBS: usize = 100;
 /// A watch of jobs that change all the time skips to their latest state this often.
-const WATCH_PAUSE: Duration = Duration::from_millis(10);
+pub(super) const WATCH_PAUSE: Duration = Duration::from_millis(10);
 
 #[tonic::async_trait]
 impl Jobs for Api {
@@ -34,6 +36,9 @@ impl Jobs for Api {
         for (at, document) in request.documents.iter().enumerate() {
             match &document.kind {
                 Some(Kind::Job(job)) => caller.check_namespace(&job.namespace),
+                Some(Kind::Config(config) | Kind::Secret(config)) => {
+                    caller.check_namespace(&config.namespace)
+                }
                 Some(Kind::Quota(_)) if caller.role() != Role::Admin => {
                     Err(Error::new(Reason::Forbidden, "only an admin may set a quota"))
                 }
@@ -41,6 +46,7 @@ impl Jobs for Api {
             }
             .map_err(|error| error.within(format!("documents[{at}]")))?;
         }
+        seal_secrets(&self.0.secrets_key, &mut request.documents)?;
         let (cell, mut response) = if request.dry_run {
             let (cell, forecast) = (self.0.view(&caller).await?.state.cell, self.0.forecast);
             off_thread(move || dry_run::run(cell, &caller, request, forecast)).await??
@@ -146,7 +152,11 @@ impl Jobs for Api {
             let mut views = self.0.replica.views.clone();
             loop {
                 let job = show_run(&cell, cell.resolve(&run)?);
-                if job.healthy || !matches!(job.state(), State::Pending | State::Running) {
+                let is_stuck = cell.job(JobId(run.id)).is_some_and(|job| job.rollout_has_failed());
+                if job.healthy
+                    || is_stuck
+                    || !matches!(job.state(), State::Pending | State::Running)
+                {
                     return Ok(WaitJobResponse { revision: cell.revision(), job: Some(job) });
                 }
                 // Whether it is worth a look can be told without building the job's whole view.
@@ -155,8 +165,9 @@ impl Jobs for Api {
                     next.revision() > cell.revision()
                         && next.job(id).is_none_or(|job| {
                             !job.is_active()
-                                || (!job.spec().is_finite()
-                                    && job.counts().ready == job.counts().live)
+                                || job.rollout_has_failed()
+                                || job.spec().declared().schedule.is_some()
+                                || (!job.spec().is_finite() && job.rollout().is_none())
                         })
                 };
                 let view = views
@@ -218,7 +229,11 @@ impl Jobs for Api {
 impl Api {
     /// A job that is gone is no reason to refuse: the request may be a repeat of the one that
     /// deleted it, whose answer the log remembers.
-    fn check_may_change(&self, caller: &Caller, job: Option<&JobRef>) -> Result<(), Error> {
+    pub(super) fn check_may_change(
+        &self,
+        caller: &Caller,
+        job: Option<&JobRef>,
+    ) -> Result<(), Error> {
         let cell = self.0.replica.cell();
         match (caller.resolve(&cell, job), job) {
             (Err(error), Some(job)) if error.reason() == Reason::NotFound => {
@@ -230,7 +245,7 @@ impl Api {
     }
 }
 
-fn add_warnings(cell: &Cell, response: &mut ApplyResponse) {
+pub(super) fn add_warnings(cell: &Cell, response: &mut ApplyResponse) {
     let mut warned = 0;
     for result in &mut response.results {
         let Some(job) = cell.job(JobId(result.job_id)).filter(|_| warned < MAX_WARNED_JOBS) else {

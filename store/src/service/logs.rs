@@ -11,11 +11,9 @@ use omega_proto::v1::{Error, LogData, LogRead, Phase, ReadLogsRequest, ReadLogsR
 use tokio::time::{sleep, timeout};
 
 use super::{Sink, progress::stage_size, tasks::node_name};
-use crate::{access::Caller, member::Member};
+use crate::{access::Caller, limits::ATTACH_WAIT, member::Member};
 
 const FOLLOW_PAUSE: Duration = Duration::from_millis(100);
-/// After a change of leader, agents need a moment to attach again.
-const ATTACH_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Reader {
     job: JobId,
@@ -65,8 +63,16 @@ impl Reader {
             unread: BTreeMap::new(),
             unreachable: BTreeSet::new(),
         };
+        // The successor of a service's task is of as much interest as the attempt that stands for it.
+        let is_successor = |attempt: &Attempt| {
+            let task = attempt.id().task;
+            cell.current_attempt(task).is_some_and(Attempt::is_outgoing)
+                && cell.latest_attempt(task) == Some(attempt)
+        };
         let latest = |attempt: &&Attempt| {
-            reader.request.attempt > 0 || cell.current_attempt(attempt.id().task) == Some(attempt)
+            reader.request.attempt > 0
+                || is_successor(attempt)
+                || cell.current_attempt(attempt.id().task) == Some(attempt)
         };
         // A service that has shrunk still remembers its old tasks.
         let kept = |attempt: &&Attempt| {

@@ -2,16 +2,21 @@
 
 mod admin;
 mod agents;
+mod assignments;
 mod cells;
+mod configs;
 mod dry_run;
 mod jobs;
 mod logs;
 mod pages;
 mod peer;
 mod progress;
+mod reasons;
 mod scheduling;
+mod services;
 mod streams;
 mod tasks;
+mod usage;
 
 use std::sync::Arc;
 
@@ -20,7 +25,8 @@ use omega_proto::{
     internal::{outcome::Kind, peer_server::PeerServer},
     v1::{
         self, Reason, admin_server::AdminServer, agents_server::AgentsServer,
-        cells_server::CellsServer, jobs_server::JobsServer, scheduling_server::SchedulingServer,
+        cells_server::CellsServer, configs_server::ConfigsServer, jobs_server::JobsServer,
+        scheduling_server::SchedulingServer, services_server::ServicesServer,
     },
 };
 pub(crate) use streams::Sink;
@@ -55,6 +61,8 @@ pub(crate) fn routes(
             .add_service(
                 AgentsServer::new(api.clone()).max_decoding_message_size(MAX_REQUEST_BYTES),
             )
+            .add_service(ServicesServer::new(api.clone()))
+            .add_service(ConfigsServer::new(api.clone()))
             .add_service(CellsServer::new(api.clone()))
             .add_service(AdminServer::new(api.clone()))
             .add_service(PeerServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
@@ -74,6 +82,8 @@ pub(crate) fn routes(
             for service in [
                 "",
                 "omega.v1.Jobs",
+                "omega.v1.Services",
+                "omega.v1.Configs",
                 "omega.v1.Cells",
                 "omega.v1.Scheduling",
                 "omega.v1.Agents",

@@ -1,10 +1,15 @@
-//! Cuts lists into pages, and picks the jobs that a filter means.
+//! Cuts lists into pages, and picks the jobs or configs that a filter means.
+
+use std::collections::BTreeMap;
 
 use omega_cell::{
     Cell, Job, JobId,
     spec::{meets, namespace_or_default},
 };
-use omega_proto::v1::{Error, JobFilter};
+use omega_proto::{
+    internal::StoredConfig,
+    v1::{ConfigKind, ConfigSpec, Error, JobFilter},
+};
 use prost::Message;
 
 use crate::{
@@ -12,13 +17,18 @@ use crate::{
     limits::{MAX_PAGE_ITEMS, MAX_PAGE_SCAN, PAGE_BYTES},
 };
 
+/// The most items in a page of the size that a request gives.
+pub(super) fn page_items(size: u32) -> usize {
+    if size == 0 { MAX_PAGE_ITEMS } else { MAX_PAGE_ITEMS.min(size as usize) }
+}
+
 /// Takes one page. Each candidate comes with its place, and is `None` if it was filtered out.
 /// Answers with the place of the first candidate that is left.
 pub(super) fn page<P, M: Message>(
     size: u32,
     candidates: impl Iterator<Item = (P, Option<M>)>,
 ) -> (Vec<M>, Option<P>) {
-    let size = if size == 0 { MAX_PAGE_ITEMS } else { MAX_PAGE_ITEMS.min(size as usize) };
+    let size = page_items(size);
     let (mut items, mut bytes) = (Vec::new(), 0);
     for (scanned, (place, item)) in candidates.enumerate() {
         if items.len() == size || bytes >= PAGE_BYTES || scanned == MAX_PAGE_SCAN {
@@ -30,11 +40,11 @@ pub(super) fn page<P, M: Message>(
     (items, None)
 }
 
-/// The jobs that a caller asks for and may see.
+/// The jobs or configs that a caller asks for and may see.
 pub(super) struct Selection {
     caller: Caller,
     filter: JobFilter,
-    /// What the full names of the jobs start with.
+    /// What the full names start with.
     prefix: String,
 }
 
@@ -53,15 +63,31 @@ impl Selection {
         self.filter.all_namespaces || namespace == namespace_or_default(&self.filter.namespace)
     }
 
+    fn admits(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
+        self.in_namespace(namespace)
+            && self.caller.sees(namespace)
+            && self.filter.selector.iter().all(|requirement| meets(labels, requirement))
+    }
+
     pub(super) fn includes(&self, job: &Job) -> bool {
-        self.in_namespace(job.namespace())
-            && self.caller.sees(job.namespace())
-            && !job.status().deleted
-            && self
-                .filter
-                .selector
-                .iter()
-                .all(|requirement| meets(&job.spec().declared().labels, requirement))
+        !job.status().deleted && self.admits(job.namespace(), &job.spec().declared().labels)
+    }
+
+    /// Candidates for a page, from the full name `from` on. None is one that the caller may not
+    /// see, since its name could become a page's token.
+    pub(super) fn configs<'a>(
+        &'a self,
+        cell: &'a Cell,
+        kind: ConfigKind,
+        from: &'a str,
+    ) -> impl Iterator<Item = (&'a ConfigSpec, Option<&'a StoredConfig>)> {
+        (cell.configs_from(kind, from.max(&self.prefix)))
+            .filter_map(|stored| Some((stored.spec.as_ref()?, stored)))
+            .take_while(|(spec, _)| self.in_namespace(&spec.namespace))
+            .filter(|(spec, _)| self.caller.sees(&spec.namespace))
+            .map(|(spec, stored)| {
+                (spec, self.admits(&spec.namespace, &spec.labels).then_some(stored))
+            })
     }
 
     /// The latest runs that are included, from the full name `from` on.

@@ -1,9 +1,9 @@
 //! A job as users see it.
 
-use omega_cell::{Cell, Fit, Job, JobId};
-use omega_proto::v1::{self, Obstacle, StageProgress};
+use omega_cell::{Attempt, Cell, Fit, Job, JobId};
+use omega_proto::v1::{self, StageProgress};
 
-use super::tasks::describe_ending;
+use super::reasons;
 
 /// A run, which may have been cleaned up.
 pub(super) fn show_run(cell: &Cell, run: v1::JobName) -> v1::Job {
@@ -22,13 +22,13 @@ pub(super) fn show_job(cell: &Cell, job: &Job) -> v1::Job {
     let stages: Vec<_> =
         (0..status.stages.len().max(1) as u32).map(|stage| progress(cell, job, stage)).collect();
     let schedule = job.spec().schedule().filter(|_| job.is_active() && !status.held);
-    let healthy = is_healthy(job, &stages[0]);
+    let healthy = is_healthy(cell, job, &stages[0]);
     v1::Job {
         id: status.id,
         name: job.name().into(),
         namespace: job.namespace().into(),
         state: status.state,
-        reason: if healthy { String::new() } else { reason(cell, job) },
+        reason: reasons::of_job(cell, job, &stages[0], healthy),
         spec: Some(job.spec().declared().clone()),
         spec_version: status.spec_version,
         revision: status.revision,
@@ -41,6 +41,7 @@ pub(super) fn show_job(cell: &Cell, job: &Job) -> v1::Job {
         submitted_at_ms: status.submitted_at_ms,
         started_at_ms: status.started_at_ms,
         ended_at_ms: status.ended_at_ms,
+        failed_rollout: status.failed_rollout.clone(),
     }
 }
 
@@ -60,7 +61,7 @@ fn progress(cell: &Cell, job: &Job, stage: u32) -> StageProgress {
     let unfinished = tasks.saturating_sub(counts.succeeded + counts.failed);
     let active = if job.is_active() { unfinished } else { 0 };
     // While a service shrinks, more tasks run than it has.
-    let running = counts.running.min(active);
+    let running = counts.running.saturating_sub(running_twice(cell, job)).min(active);
     StageProgress {
         name: spec.stage_name(stage).into(),
         tasks,
@@ -71,38 +72,26 @@ fn progress(cell: &Cell, job: &Job, stage: u32) -> StageProgress {
         cancelled: unfinished - active,
         ready: counts.ready.min(running),
         unplaced: counts.demand.min(active - running),
+        up_to_date: cell.up_to_date(job).min(running),
     }
 }
 
-fn is_healthy(job: &Job, progress: &StageProgress) -> bool {
+/// The tasks that have a running successor beside their outgoing attempt.
+fn running_twice(cell: &Cell, job: &Job) -> u32 {
+    let runs_twice = |outgoing: &&Attempt| {
+        let attempts = cell.live_attempts(outgoing.id().task);
+        attempts.filter(|attempt| attempt.started_at_ms().is_some()).count() > 1
+    };
+    cell.select(job.id(), |it| it.outgoing).filter(runs_twice).count() as u32
+}
+
+/// A task that is being moved off a node stays healthy, though it has a second attempt.
+fn is_healthy(cell: &Cell, job: &Job, progress: &StageProgress) -> bool {
     let (spec, counts) = (job.spec(), job.counts());
     !spec.is_finite()
         && job.is_active()
         && job.open_stage().is_some_and(|(_, stage)| stage.spec_version == spec.version())
-        && job.status().rolled_out_version == spec.task_version()
-        && (counts.live, counts.ready, counts.demand) == (progress.tasks, progress.tasks, 0)
-}
-
-fn reason(cell: &Cell, job: &Job) -> String {
-    if !job.is_active() {
-        return job.status().reason.clone();
-    }
-    match cell.obstacle(job) {
-        Some((Obstacle::BackOff, summary)) => {
-            let failed = cell.awaiting_restart(job).find(|setback| setback.is_failure());
-            let ending = failed.and_then(|setback| cell.attempt(setback.last)?.ending());
-            ending
-                .map_or(summary.clone(), |ending| format!("{summary}: {}", describe_ending(ending)))
-        }
-        Some((Obstacle::None, summary)) if job.spec().declared().schedule.is_some() => summary,
-        Some((Obstacle::None, _))
-            if job.status().rolled_out_version < job.spec().task_version()
-                && !job.spec().is_finite() =>
-        {
-            format!("rolling out version {}", job.spec().version())
-        }
-        Some((Obstacle::None | Obstacle::Parallelism, _)) => String::new(),
-        Some((_, summary)) => summary,
-        None => format!("{} waiting for a node", job.counts().demand),
-    }
+        && job.rollout().is_none()
+        && (progress.up_to_date, counts.ready) == (progress.tasks, progress.tasks)
+        && counts.live + counts.demand <= progress.tasks + cell.count(job.id(), |it| it.outgoing)
 }

@@ -1,13 +1,14 @@
 //! Tasks as users see them.
 
+use std::collections::BTreeMap;
+
 use omega_cell::{Attempt, Cell, Fit, Job, JobId, NodeId, TaskId};
-use omega_proto::v1::{
-    self, EndCause, Ending, Error, ListTasksRequest, ListTasksResponse, Phase, Reason, State,
-};
+use omega_proto::v1::{self, Error, ListTasksRequest, ListTasksResponse, Phase, Reason, State};
 
 use super::{
     pages::{Selection, full_name, page},
     progress::stage_size,
+    reasons::TaskReasons,
 };
 use crate::access::Caller;
 
@@ -38,8 +39,10 @@ pub(super) fn list(
     let wanted = |job, task| {
         request.state() == State::Unspecified || request.state() == state(cell, job, task)
     };
-    let candidates = candidates
-        .map(|(job, task)| ((job, task), wanted(job, task).then(|| show_task(cell, job, task))));
+    let mut viewer = Viewer::new(cell);
+    let candidates = candidates.map(|(job, task)| {
+        ((job, task), wanted(job, task).then(|| viewer.show(job, task, cell.current_attempt(task))))
+    });
     let (tasks, next) = page(request.page_size, candidates);
     let next_page_token = next
         .map(|(job, task)| format!("{} {} {}", full_name(job), task.stage, task.index))
@@ -95,63 +98,59 @@ fn state(cell: &Cell, job: &Job, task: TaskId) -> State {
     })
 }
 
-fn show_task(cell: &Cell, job: &Job, task: TaskId) -> v1::Task {
-    let (state, attempt, setback) =
-        (state(cell, job, task), cell.current_attempt(task), cell.setback(task));
-    let ending = attempt.and_then(Attempt::ending);
-    let reason = match (state, attempt.map(Attempt::phase), ending) {
-        (State::Succeeded, ..) => String::new(),
-        (State::Pending, _, Some(ending)) => {
-            format!("waiting to start again: {}", describe_ending(ending))
-        }
-        (_, _, Some(ending)) => describe_ending(ending),
-        (State::Pending, Some(Phase::Placed), _) => "starting".into(),
-        (State::Pending, ..) if cell.in_demand(task) => "waiting for a node".into(),
-        (State::Running, Some(Phase::Ready), _) => "ready".into(),
-        _ => String::new(),
-    };
-    let ports =
-        attempt.into_iter().flat_map(|attempt| attempt.spec().ports().iter().zip(attempt.ports()));
-    v1::Task {
-        job: job.name().into(),
-        job_id: job.id().0,
-        namespace: job.namespace().into(),
-        stage: job.spec().stage_name(task.stage).into(),
-        index: task.index,
-        state: state.into(),
-        reason,
-        attempt: attempt
-            .map(Attempt::id)
-            .or(setback.map(|setback| setback.last))
-            .map_or(0, |id| id.number),
-        node: attempt.map(|attempt| node_name(cell, attempt.node())).unwrap_or_default(),
-        exit_code: ending.and_then(|ending| ending.exit_code),
-        signal: ending.and_then(|ending| ending.signal),
-        ports: ports.map(|(port, &number)| (port.name.clone(), number)).collect(),
-        gpus: attempt.map(|attempt| attempt.gpus().to_vec()).unwrap_or_default(),
-        started_at_ms: attempt.and_then(Attempt::started_at_ms).unwrap_or(0),
-        ended_at_ms: ending.map_or(0, |ending| ending.at_ms),
-        failures: setback.map_or(0, |setback| setback.failures),
+/// Shows the tasks of one answer.
+pub(super) struct Viewer<'a> {
+    cell: &'a Cell,
+    reasons: TaskReasons<'a>,
+}
+
+impl<'a> Viewer<'a> {
+    pub(super) fn new(cell: &'a Cell) -> Self {
+        Self { cell, reasons: TaskReasons::new(cell) }
     }
+
+    /// A task with this attempt, though another may stand for it.
+    pub(super) fn show_with(&mut self, job: &Job, attempt: &Attempt) -> v1::Task {
+        self.show(job, attempt.id().task, Some(attempt))
+    }
+
+    fn show(&mut self, job: &Job, task: TaskId, attempt: Option<&Attempt>) -> v1::Task {
+        let cell = self.cell;
+        let (state, setback) = (state(cell, job, task), cell.setback(task));
+        let ending = attempt.and_then(Attempt::ending);
+        v1::Task {
+            job: job.name().into(),
+            job_id: job.id().0,
+            namespace: job.namespace().into(),
+            stage: job.spec().stage_name(task.stage).into(),
+            index: task.index,
+            state: state.into(),
+            reason: self.reasons.of(job, task, state, attempt),
+            attempt: attempt
+                .map(Attempt::id)
+                .or(setback.map(|setback| setback.last))
+                .map_or(0, |id| id.number),
+            node: attempt.map(|attempt| node_name(cell, attempt.node())).unwrap_or_default(),
+            exit_code: ending.and_then(|ending| ending.exit_code),
+            signal: ending.and_then(|ending| ending.signal),
+            ports: attempt.map(ports).unwrap_or_default(),
+            gpus: attempt.map(|attempt| attempt.gpus().to_vec()).unwrap_or_default(),
+            started_at_ms: attempt.and_then(Attempt::started_at_ms).unwrap_or(0),
+            ended_at_ms: ending.map_or(0, |ending| ending.at_ms),
+            failures: setback.map_or(0, |setback| setback.failures),
+            healthy: attempt.is_some_and(Attempt::is_healthy),
+            spec_version: attempt.map_or(0, |attempt| attempt.spec().version()),
+            restart_at_ms: cell.restart_at_ms(task).unwrap_or(0),
+        }
+    }
+}
+
+/// An attempt's port numbers, by name.
+pub(super) fn ports(attempt: &Attempt) -> BTreeMap<String, u32> {
+    let ports = attempt.spec().ports().iter().zip(attempt.ports());
+    ports.map(|(port, &number)| (port.name.clone(), number)).collect()
 }
 
 pub(super) fn node_name(cell: &Cell, node: NodeId) -> String {
     cell.node(node).map_or_else(|| format!("deleted-{node}"), |node| node.name().into())
-}
-
-pub(super) fn describe_ending(ending: &Ending) -> String {
-    match (ending.cause(), ending.exit_code, ending.signal) {
-        _ if !ending.message.is_empty() => ending.message.clone(),
-        (EndCause::Exited, Some(code), _) => format!("exit code {code}"),
-        (EndCause::Exited, _, Some(signal)) => format!("killed by signal {signal}"),
-        (EndCause::Exited | EndCause::Unspecified, ..) => "ended".into(),
-        (EndCause::StartFailed, ..) => "could not be started".into(),
-        (EndCause::TimeLimit, ..) => "ran past its time limit".into(),
-        (EndCause::Lost, ..) => "lost".into(),
-        (EndCause::Evicted, ..) => "evicted".into(),
-        (EndCause::Cancelled, ..) => "cancelled".into(),
-        (EndCause::Replaced, ..) => "replaced by a new version".into(),
-        (EndCause::Gang, ..) => "its gang stopped".into(),
-        (EndCause::NodeFault, ..) => "its node is at fault".into(),
-    }
 }

@@ -4,6 +4,7 @@
 //! member.toml      who it is
 //! authority.pem    the certificate of the cell's authority
 //! authority.key    its key, with which the member signs its own certificates
+//! secrets.key      the key with which secrets are sealed
 //! scheduler.toml   credentials for the built-in schedulers that run beside it
 //! snapshot         the cell at some entry of the log
 //! log/             the entries since
@@ -25,6 +26,7 @@ use crate::{
     Error,
     core::{Log, State},
     network::Authority,
+    sealing::SecretsKey,
 };
 
 /// Who a member is. It never changes.
@@ -54,11 +56,23 @@ impl Identity {
     }
 }
 
+/// What all members share, and no backup holds.
+pub(crate) struct Keys {
+    pub(crate) authority: Authority,
+    pub(crate) secrets: SecretsKey,
+}
+
+impl Keys {
+    pub(crate) fn generate() -> Result<Self, Error> {
+        Ok(Self { authority: Authority::generate()?, secrets: SecretsKey::generate() })
+    }
+}
+
 /// Fills a folder that does not exist yet.
 pub(crate) fn write_folder(
     path: &Path,
     identity: &Identity,
-    authority: &Authority,
+    Keys { authority, secrets }: &Keys,
     schedulers: &Config,
     state: &State,
 ) -> io::Result<()> {
@@ -69,6 +83,7 @@ pub(crate) fn write_folder(
     )?;
     write_private(&path.join("authority.pem"), &authority.certificate)?;
     write_private(&path.join("authority.key"), &authority.key)?;
+    write_private(&path.join("secrets.key"), &secrets.to_text())?;
     schedulers.write(&path.join("scheduler.toml"))?;
     Wal::create(&path.join("log"), identity.log_owner())?;
     SnapshotFile::new(path, 0).save(state)
@@ -93,7 +108,7 @@ fn read_text(path: &Path) -> Result<String, Error> {
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
     pub(crate) identity: Identity,
-    pub(crate) authority: Authority,
+    pub(crate) keys: Keys,
 }
 
 /// What a member has stored.
@@ -126,7 +141,9 @@ impl Folder {
             .map_err(|error: toml::de::Error| Error::damaged(&file, error.message()))?;
         let authority =
             Authority { certificate: read("authority.pem")?, key: read("authority.key")? };
-        Ok(Self { path: path.into(), identity, authority })
+        let secrets = SecretsKey::from_text(&read("secrets.key")?)
+            .ok_or_else(|| Error::damaged(&path.join("secrets.key"), "it fails its checksum"))?;
+        Ok(Self { path: path.into(), identity, keys: Keys { authority, secrets } })
     }
 
     /// Locks the folder, and reads back the snapshot and the log.

@@ -8,7 +8,7 @@ mod wal;
 
 use std::{fs::File, io, path::Path};
 
-pub(crate) use folder::{Folder, Identity, Stored, write_folder};
+pub(crate) use folder::{Folder, Identity, Keys, Stored, write_folder};
 pub(crate) use snapshot::{SnapshotFile, encode_state, read_state};
 pub(crate) use wal::Wal;
 

@@ -140,7 +140,7 @@ impl Host {
 
     fn write(&mut self, command: Command, ticket: Ticket, now_ms: u64) -> Result<(), Halt> {
         let command = Command { time_ms: now_ms + self.clock_skew_ms, ..command };
-        self.consensus.accept(Input::Write(command.encode_to_vec().into(), ticket))
+        self.consensus.accept(Input::Write(command.encode_to_vec().into(), None, ticket))
     }
 
     fn flush(&mut self, net: &mut Network, judge: &mut Judge) -> Result<(), Halt> {
