@@ -1,13 +1,13 @@
 //! The agent's loop: gathers inputs, asks for decisions, syncs the journal, and then acts.
 
-use std::{convert::Infallible, panic, sync::Arc, time::Instant};
+use std::{convert::Infallible, mem, panic, sync::Arc, time::Instant};
 
 use futures::FutureExt;
 use omega_client::Client;
 use omega_proto::v1::{self, Reason};
 use parking_lot::Mutex;
 use tokio::{
-    sync::mpsc,
+    sync::{mpsc, watch},
     task::{JoinError, spawn_blocking},
     time::sleep_until,
 };
@@ -23,11 +23,12 @@ use crate::{
     limits,
     logs::Logs,
     options::{OnShutdown, Options},
+    proxy::Proxy,
     reporter::Reporter,
     session::{News, Session},
 };
 
-/// Marks a node that does not enforce tasks' limits.
+/// Marks a node that does not enforce all of tasks' limits.
 const UNCONFINED_LABEL: &str = "omega/unconfined";
 
 /// Runs one node until `shutdown` is cancelled. It waits for a store that is down, for ever.
@@ -52,22 +53,26 @@ pub async fn run(
 
     let (sender, news) = mpsc::channel(limits::NEWS_QUEUED);
     let cell_id = ledger.cell.as_ref().map(|cell| cell.id.clone());
+    let (needs_acknowledgements, asks) = watch::channel(false);
     let mut session = Session {
         client: client.clone(),
         node: options.node.clone(),
+        proxy: Proxy::new(options.expose_on.clone(), &options.node.address),
         key,
         folder,
         cell_id,
         news: sender,
+        asks,
     };
     let mut agent = Agent {
-        decisions: Decisions::new(options.node, ledger),
+        decisions: Decisions::new(options.node, ledger).with_gpu_devices(options.gpu_devices),
         journal: Arc::new(Mutex::new(journal)),
         driver,
         logs,
         reporter: Reporter::new(client),
         news,
         hang_up: CancellationToken::new(),
+        needs_acknowledgements,
     };
     agent.connect().await?;
     if !agent.driver.confines() {
@@ -92,6 +97,7 @@ struct Agent<D> {
     news: mpsc::Receiver<News>,
     /// Ends the current stream, so that the session attaches again.
     hang_up: CancellationToken,
+    needs_acknowledgements: watch::Sender<bool>,
 }
 
 impl<D: Driver> Agent<D> {
@@ -147,6 +153,8 @@ impl<D: Driver> Agent<D> {
 
     async fn act(&mut self) -> Result<(), Error> {
         let Effects { entries, commands } = self.decisions.settle(Instant::now());
+        let needs = self.decisions.needs_acknowledgements();
+        self.needs_acknowledgements.send_if_modified(|known| mem::replace(known, needs) != needs);
         for entry in &entries {
             match entry {
                 Entry::Intent(intent) => self.logs.starting(intent.attempt),
@@ -188,7 +196,7 @@ impl<D: Driver> Agent<D> {
                 running.send(self.decisions.live().map(Into::into).collect()).ok();
             }
             News::Assignments(message) => {
-                if let Err(Stale) = self.decisions.assigned(&message, Instant::now()) {
+                if let Err(Stale) = self.decisions.assigned(&message) {
                     warn!(
                         message.revision,
                         "the store sent a revision older than one acted on; attaching again"
@@ -196,6 +204,7 @@ impl<D: Driver> Agent<D> {
                     self.hang_up.cancel();
                 }
             }
+            News::Acknowledged(deadline) => self.decisions.acknowledged(deadline),
             News::LogRead { read, reply } => {
                 tokio::spawn(send_log_data(self.logs.answer(read), reply));
             }

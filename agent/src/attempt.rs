@@ -68,8 +68,16 @@ pub(crate) struct Outcome {
 impl Outcome {
     /// An outcome with no exit status.
     pub(crate) fn new(attempt: AttemptKey, cause: EndCause, message: &str) -> Self {
-        let message = message[..message.floor_char_boundary(limits::MESSAGE_BYTES)].to_owned();
-        let ending = v1::Ending { cause: cause.into(), message, ..Default::default() };
-        Self { attempt, ending, result: String::new() }
+        Self { attempt, ending: ending(cause, message), result: String::new() }
     }
+}
+
+/// An ending with no exit status.
+pub(crate) fn ending(cause: EndCause, message: &str) -> v1::Ending {
+    v1::Ending { cause: cause.into(), message: clip(message).into(), ..Default::default() }
+}
+
+/// As much of a message as an ending or a condition may hold.
+pub(crate) fn clip(message: &str) -> &str {
+    &message[..message.floor_char_boundary(limits::MESSAGE_BYTES)]
 }

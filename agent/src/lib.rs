@@ -1,8 +1,8 @@
 //! Runs the tasks that an Omega cell has placed on a node.
 //!
 //! A node has two processes. The agent, [`run`], talks to the store, decides what to start and
-//! stop, and keeps a journal. The supervisor, [`supervise`], is the parent of the tasks, so they
-//! and their exit codes outlive the agent.
+//! stop, and keeps a journal. The supervisor, [`supervise`], is the parent of the tasks, so they,
+//! their checks and their exit codes outlive the agent.
 //!
 //! ```text
 //! store ── session ──▶ decisions ──▶ journal ──▶ driver ── socket ──▶ supervisor ──▶ tasks
@@ -14,20 +14,29 @@ mod agent;
 mod attempt;
 mod capacity;
 mod cgroups;
+mod checks;
 mod decisions;
 mod driver;
 mod error;
 mod folder;
+mod gpus;
 mod journal;
+mod lease;
+mod lifecycle;
 mod limits;
 mod logs;
 mod options;
+mod pace;
+mod parts;
+mod proxy;
 mod reporter;
 mod session;
 mod supervisor;
+mod usage;
 
 pub use agent::run;
 pub use capacity::detect_capacity;
 pub use error::Error;
+pub use gpus::{Gpus, share_gpus};
 pub use options::{OnShutdown, Options, TaskUser};
 pub use supervisor::supervise;

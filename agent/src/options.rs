@@ -1,6 +1,6 @@
 //! How an agent is set up.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
 use omega_proto::v1;
 
@@ -18,6 +18,11 @@ pub struct Options {
     pub task_user: TaskUser,
     /// What becomes of the tasks when the agent goes.
     pub on_shutdown: OnShutdown,
+    /// Where exposed ports are served. If empty, at the node's address and, unless that is on
+    /// loopback, at 127.0.0.1.
+    pub expose_on: Vec<IpAddr>,
+    /// What `CUDA_VISIBLE_DEVICES` calls each of the node's GPUs. If empty, their own numbers.
+    pub gpu_devices: Vec<String>,
 }
 
 /// Who tasks run as.
@@ -27,7 +32,8 @@ pub enum TaskUser {
     Inherit,
     /// The Unix user with this name or number. Only root can name a user other than itself.
     Named(String),
-    /// An unprivileged uid for each namespace if the agent is root, else the agent's own user.
+    /// If the agent is root, the user that the job's submitter is bound to, or else an unprivileged
+    /// uid for each namespace. If it is not, the agent's own user.
     #[default]
     PerNamespace,
 }

@@ -8,14 +8,23 @@ use futures::{Stream, StreamExt, stream};
 use omega_client::Client;
 use omega_proto::v1::{self, Reason, attach_request, attach_response};
 use tokio::{
-    sync::{mpsc, oneshot},
-    time::{Instant, MissedTickBehavior, interval, sleep, timeout},
+    sync::{mpsc, oneshot, watch},
+    time::{Instant, sleep, timeout},
 };
-use tokio_stream::wrappers::{IntervalStream, ReceiverStream};
+use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use crate::{error::Error, folder::Folder, journal::Cell, limits, parts::Parts, proxy::Proxy, usage};
+use crate::{
+    error::Error,
+    folder::Folder,
+    journal::Cell,
+    lease::{Deadline, heartbeats},
+    limits,
+    parts::Parts,
+    proxy::Proxy,
+    usage,
+};
 
 /// What the session tells the agent, in order.
 pub(crate) enum News {
@@ -29,6 +38,7 @@ pub(crate) enum News {
         hang_up: CancellationToken,
     },
     Assignments(v1::Assignments),
+    Acknowledged(Deadline),
     LogRead {
         read: v1::LogRead,
         reply: mpsc::Sender<v1::LogData>,
@@ -44,6 +54,8 @@ pub(crate) struct Session {
     /// The cell that the data folder belongs to, once it has joined one.
     pub cell_id: Option<String>,
     pub news: mpsc::Sender<News>,
+    /// Whether heartbeats ask to be acknowledged.
+    pub asks: watch::Receiver<bool>,
 }
 
 /// The waits between tries of a call to the store.
@@ -146,8 +158,9 @@ impl Session {
 
         let (reply, log_data) = mpsc::channel(limits::LOG_PIECES_QUEUED);
         let (ask_usage, usage_data) = usage::meter(self.folder.clone());
-        let upward =
-            upward(hello, lease / 3, log_data, usage_data).take_until(hang_up.clone().cancelled_owned());
+        let heartbeats = heartbeats(lease / 3, self.asks.clone());
+        let upward = upward(hello, heartbeats, log_data, usage_data)
+            .take_until(hang_up.clone().cancelled_owned());
         let Ok(attached) =
             timeout(lease.max(limits::LONGEST_RETRY), self.client.attach(upward)).await
         else {
@@ -170,11 +183,18 @@ impl Session {
                         self.proxy.follow(cell_id, routes);
                     }
                 }
-                Some(attach_response::Kind::UsageRead(read)) => _ = ask_usage.try_send(read.read_id),
+                Some(attach_response::Kind::UsageRead(read)) => {
+                    _ = ask_usage.try_send(read.read_id)
+                }
                 Some(attach_response::Kind::LogRead(read)) => {
                     self.tell(News::LogRead { read, reply: reply.clone() }).await
                 }
-                _ => {}
+                Some(attach_response::Kind::HeartbeatAck(ack)) => {
+                    if let Some(deadline) = Deadline::of(ack, lease) {
+                        self.tell(News::Acknowledged(deadline)).await
+                    }
+                }
+                None => {}
             }
         }
         Ok(())
@@ -189,14 +209,11 @@ impl Session {
 /// The transport drives this stream, so heartbeats do not wait for the agent's disk.
 fn upward(
     hello: v1::Hello,
-    period: Duration,
+    heartbeats: impl Stream<Item = v1::NodeHeartbeat>,
     log_data: mpsc::Receiver<v1::LogData>,
     usage_data: impl Stream<Item = v1::UsageData>,
 ) -> impl Stream<Item = v1::AttachRequest> {
-    let mut ticks = interval(period);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let heartbeats =
-        IntervalStream::new(ticks).map(|_| attach_request::Kind::Heartbeat(v1::NodeHeartbeat::default()));
+    let heartbeats = heartbeats.map(attach_request::Kind::Heartbeat);
     let log_data = ReceiverStream::new(log_data).map(attach_request::Kind::LogData);
     let answers = stream::select(log_data, usage_data.map(attach_request::Kind::UsageData));
     let kinds = stream::iter([attach_request::Kind::Hello(hello)])

@@ -1,9 +1,7 @@
-//! One attempt's cgroup: its limits, whether it ran out of memory, and its removal.
+//! One attempt's cgroup: its limits, whether it met them, and its removal.
 
 use std::{
-    convert::Infallible,
     fs::{self, File, OpenOptions},
-    future,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
     thread,
@@ -15,30 +13,52 @@ use nix::{
     unistd::Pid,
 };
 use omega_proto::v1;
-use tokio::time::sleep;
 
-use super::{Home, make_folder, set, tolerate};
+use super::{
+    home::{Controller, Home, Place},
+    make_folder, set, tolerate,
+};
 use crate::limits;
 
 /// The kernel's default.
 const CPU_PERIOD_US: u64 = 100_000;
 /// The least and the most that the kernel takes.
 const CPU_QUOTA_US: (u64, u64) = (1000, (1 << 44) - 1);
+/// The most that `pids.max` takes on every machine. The kernel has no more pids than that.
+const MOST_PROCESSES: u64 = 1 << 22;
 
-/// Dropping it removes it, which can block.
+/// Dropping it removes it, which can block. On a node with no controller it is nothing at all.
+#[derive(Default)]
 pub(crate) struct Cgroup {
-    /// In v1, one for each controller that has a limit.
-    folders: Vec<PathBuf>,
-    /// The name of the file by which a process joins.
-    entrance: &'static str,
-    memory: Option<Memory>,
+    /// The files by which a process joins: in v1, one for each hierarchy that has a limit.
+    entrances: Vec<PathBuf>,
+    memory: Option<Limit>,
+    processes: Option<Limit>,
+    /// Whether it has only the default cap on processes.
+    is_plain: bool,
 }
 
-struct Memory {
-    limit_bytes: u64,
-    /// The file that counts the processes killed.
+struct Limit {
+    amount: u64,
+    /// The file that counts the times that it was met.
     events: PathBuf,
 }
+
+impl Limit {
+    fn was_met(&self, counter: &str) -> bool {
+        let events = fs::read_to_string(&self.events).unwrap_or_default();
+        let mut counts = events.lines().filter_map(|line| line.split_once(' '));
+        counts.any(|(name, count)| name == counter && count != "0")
+    }
+}
+
+/// The kernel refused the task a process or a thread.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it reached its limit of {0} processes and threads, and was refused more; \
+     raise the limit, or have it start fewer"
+)]
+pub(crate) struct OutOfProcesses(u64);
 
 /// The kernel killed a process of the task.
 #[derive(Debug, thiserror::Error)]
@@ -52,21 +72,24 @@ pub(crate) struct OutOfMemory {
 
 impl Cgroup {
     pub(super) fn create(home: &Home, name: &str, limits: v1::Limits) -> io::Result<Self> {
-        let is_v1 = matches!(home, Home::V1 { .. });
-        // A new process has one thread, and moving a thread spares the kernel a global lock.
-        let entrance = if is_v1 { "tasks" } else { "cgroup.procs" };
-        let mut cgroup = Self { folders: Vec::new(), entrance, memory: None };
-        let [memory, cpu] = home.folders().map(|folder| folder.join(name));
-        if let Some(limit_bytes) = limits.memory_bytes {
-            cgroup.add(&memory)?;
-            let limit = if is_v1 { limit_memory_v1 } else { limit_memory_v2 };
-            cgroup.memory = Some(Memory { limit_bytes, events: limit(&memory, limit_bytes)? });
+        let mut cgroup = Self::default();
+        cgroup.is_plain = limits == v1::Limits::default();
+        if let (Some(amount), Ok(place)) = (limits.memory_bytes, home.of(Controller::Memory)) {
+            let limit = if place.is_v1 { limit_memory_v1 } else { limit_memory_v2 };
+            let events = limit(&cgroup.add(place, name)?, amount)?;
+            cgroup.memory = Some(Limit { amount, events });
         }
-        if let Some(millis) = limits.cpu_millis {
-            cgroup.add(&cpu)?;
+        if let Ok(place) = home.of(Controller::Pids) {
+            let amount = limits.processes.unwrap_or(limits::DEFAULT_PROCESSES);
+            let pids = cgroup.add(place, name)?;
+            set(&pids, "pids.max", amount.min(MOST_PROCESSES))?;
+            cgroup.processes = Some(Limit { amount, events: pids.join("pids.events") });
+        }
+        if let (Some(millis), Ok(place)) = (limits.cpu_millis, home.of(Controller::Cpu)) {
+            let cpu = cgroup.add(place, name)?;
             let (least, most) = CPU_QUOTA_US;
             let quota = millis.saturating_mul(CPU_PERIOD_US / 1000).clamp(least, most);
-            let limited = match is_v1 {
+            let limited = match place.is_v1 {
                 true => set(&cpu, "cpu.cfs_quota_us", quota),
                 false => set(&cpu, "cpu.max", format!("{quota} {CPU_PERIOD_US}")),
             };
@@ -76,43 +99,53 @@ impl Cgroup {
         Ok(cgroup)
     }
 
-    fn add(&mut self, folder: &Path) -> io::Result<()> {
-        if !self.folders.iter().any(|known| known == folder) {
-            make_folder(folder)?;
-            self.folders.push(folder.into());
+    fn add(&mut self, place: &Place, name: &str) -> io::Result<PathBuf> {
+        let folder = place.folder.join(name);
+        // A new process has one thread, and moving a thread spares the kernel a global lock.
+        let entrance = folder.join(if place.is_v1 { "tasks" } else { "cgroup.procs" });
+        if !self.entrances.contains(&entrance) {
+            make_folder(&folder)?;
+            self.entrances.push(entrance);
         }
-        Ok(())
+        Ok(folder)
     }
 
     /// A process joins by writing `0` to each of these.
     pub(crate) fn entrances(&self) -> io::Result<Vec<File>> {
-        let open =
-            |folder: &PathBuf| OpenOptions::new().write(true).open(folder.join(self.entrance));
-        self.folders.iter().map(open).collect()
+        self.entrances.iter().map(|path| OpenOptions::new().write(true).open(path)).collect()
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        !self.entrances.is_empty()
+    }
+
+    pub(crate) fn limits_memory(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    pub(crate) fn limits_processes(&self) -> bool {
+        self.processes.is_some()
     }
 
     pub(crate) fn out_of_memory(&self) -> Option<OutOfMemory> {
-        let memory = self.memory.as_ref()?;
-        let events = fs::read_to_string(&memory.events).ok()?;
-        let kills = events.lines().find_map(|line| line.strip_prefix("oom_kill "))?;
-        (kills != "0").then_some(OutOfMemory { limit_bytes: memory.limit_bytes })
+        let limit = self.memory.as_ref().filter(|limit| limit.was_met("oom_kill"))?;
+        Some(OutOfMemory { limit_bytes: limit.amount })
     }
 
-    /// Kills every process once the kernel has killed one, which only v2 can do by itself.
-    pub(crate) async fn watch(&self) -> Infallible {
-        while self.memory.is_some() {
-            sleep(limits::MEMORY_LOOK).await;
-            if self.out_of_memory().is_some() {
-                self.folders.iter().for_each(|folder| kill_members(folder));
-            }
-        }
-        future::pending().await
+    pub(crate) fn out_of_processes(&self) -> Option<OutOfProcesses> {
+        let limit = self.processes.as_ref().filter(|limit| limit.was_met("max"))?;
+        Some(OutOfProcesses(limit.amount))
+    }
+
+    pub(super) fn is_plain_and_empty(&self) -> bool {
+        let count = |limit: &Limit| fs::read(limit.events.with_file_name("pids.current")).ok();
+        self.is_plain && self.processes.as_ref().and_then(count).is_some_and(|it| it == b"0\n")
     }
 }
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        self.folders.iter().for_each(|folder| remove(folder));
+        self.entrances.iter().filter_map(|entrance| entrance.parent()).for_each(remove);
     }
 }
 

@@ -13,18 +13,39 @@ use super::{make_folder, set};
 /// In v2 a cgroup with controllers for its children can hold no process, so the agent moves here.
 const LEAF: &str = "omega-leaf";
 
-/// Where tasks' cgroups are made.
-#[derive(Debug, PartialEq)]
-pub(crate) enum Home {
-    V1 { memory: PathBuf, cpu: PathBuf },
-    V2(PathBuf),
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Controller {
+    Memory,
+    Cpu,
+    Pids,
 }
 
-/// Why limits cannot be enforced.
+impl Controller {
+    pub(super) const ALL: [Self; 3] = [Self::Memory, Self::Cpu, Self::Pids];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Cpu => "cpu",
+            Self::Pids => "pids",
+        }
+    }
+}
+
+/// Where tasks' cgroups are made, for each controller. Each can be in v1, in v2 or out of reach.
+pub(crate) struct Home(pub(super) [Result<Place, Unconfined>; 3]);
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Place {
+    pub folder: PathBuf,
+    pub is_v1: bool,
+}
+
+/// Why a kind of limit cannot be enforced.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Unconfined {
-    #[error("the agent's cgroup does not have both the cpu and the memory controller")]
-    NoControllers,
+pub(super) enum Unconfined {
+    #[error("the agent's cgroup does not have the {} controller", .0.name())]
+    NoController(Controller),
     #[error("the agent cannot make cgroups in {path}: {cause}")]
     Refused { path: PathBuf, cause: io::Error },
     #[error("the agent shares its cgroup {0} with other programs")]
@@ -33,48 +54,51 @@ pub(crate) enum Unconfined {
 
 impl Home {
     /// This may move the process to a leaf, so an agent calls it before it starts a supervisor.
-    pub(crate) fn prepare() -> Result<Self, Unconfined> {
+    pub(crate) fn prepare() -> Self {
         let (memberships, mounts) = (read("/proc/self/cgroup"), read("/proc/self/mountinfo"));
-        let home = Self::locate(&memberships, &mounts).ok_or(Unconfined::NoControllers)?;
-        home.make_ready()?;
-        Ok(home)
+        Self(Controller::ALL.map(|controller| {
+            let place = Place::locate(controller, &memberships, &mounts)
+                .ok_or(Unconfined::NoController(controller))?;
+            place.make_ready(controller).map(|()| place)
+        }))
     }
 
-    pub(super) fn locate(memberships: &str, mounts: &str) -> Option<Self> {
-        let own = |controller| own_cgroup(controller, memberships, mounts);
-        if let (Some(memory), Some(cpu)) = (own(Some("memory")), own(Some("cpu"))) {
-            return Some(Self::V1 { memory, cpu });
+    pub(super) fn of(&self, controller: Controller) -> Result<&Place, &Unconfined> {
+        self.0[controller as usize].as_ref()
+    }
+}
+
+impl Place {
+    pub(super) fn locate(controller: Controller, memberships: &str, mounts: &str) -> Option<Self> {
+        if let Some(folder) = own_cgroup(Some(controller.name()), memberships, mounts) {
+            return Some(Self { folder, is_v1: true });
         }
-        let mut unified = own(None)?;
-        if unified.ends_with(LEAF) {
-            unified.pop();
+        let mut folder = own_cgroup(None, memberships, mounts)?;
+        if folder.ends_with(LEAF) {
+            folder.pop();
         }
-        Some(Self::V2(unified))
+        Some(Self { folder, is_v1: false })
     }
 
-    /// The folders for memory and for CPU, which may be the same.
-    pub(super) fn folders(&self) -> [&Path; 2] {
-        match self {
-            Self::V1 { memory, cpu } => [memory, cpu],
-            Self::V2(both) => [both, both],
+    pub(super) fn make_ready(&self, controller: Controller) -> Result<(), Unconfined> {
+        let home = &self.folder;
+        let lists =
+            |file| read(home.join(file)).split_whitespace().any(|it| it == controller.name());
+        let is_there = match self.is_v1 {
+            true => controller != Controller::Cpu || home.join("cpu.cfs_quota_us").exists(),
+            false => lists("cgroup.controllers"),
+        };
+        if !is_there {
+            return Err(Unconfined::NoController(controller));
         }
-    }
-
-    pub(super) fn make_ready(&self) -> Result<(), Unconfined> {
-        for path in self.folders() {
-            access(path, AccessFlags::W_OK).map_err(|errno| refused(path, errno.into()))?;
+        access(home, AccessFlags::W_OK).map_err(|errno| refused(home, errno.into()))?;
+        if self.is_v1 || lists("cgroup.subtree_control") {
+            return Ok(());
         }
-        match self {
-            Self::V1 { cpu, .. } if cpu.join("cpu.cfs_quota_us").exists() => Ok(()),
-            Self::V2(home) if lists_controllers(home, "cgroup.subtree_control") => Ok(()),
-            Self::V2(home) if lists_controllers(home, "cgroup.controllers") => {
-                pass_controllers_down(home).map_err(|cause| match cause.kind() {
-                    io::ErrorKind::ResourceBusy => Unconfined::Shared(home.clone()),
-                    _ => refused(home, cause),
-                })
-            }
-            _ => Err(Unconfined::NoControllers),
-        }
+        pass_down(home, controller).map_err(|cause| match cause.kind() {
+            io::ErrorKind::ResourceBusy => Unconfined::Shared(home.clone()),
+            _ => refused(home, cause),
+        })
     }
 }
 
@@ -100,21 +124,18 @@ fn own_cgroup(controller: Option<&str>, memberships: &str, mounts: &str) -> Opti
     })
 }
 
-fn lists_controllers(home: &Path, file: &str) -> bool {
-    read(home.join(file))
-        .split_whitespace()
-        .filter(|&name| matches!(name, "cpu" | "memory"))
-        .count()
-        == 2
-}
-
 /// Moves no process but this one, and that only if it is alone.
-fn pass_controllers_down(home: &Path) -> io::Result<()> {
-    if read(home.join("cgroup.procs")).trim() == process::id().to_string() {
+fn pass_down(home: &Path, controller: Controller) -> io::Result<()> {
+    let members = read(home.join("cgroup.procs"));
+    let is_root = !home.join("cgroup.type").exists();
+    if members.trim() == process::id().to_string() {
         make_folder(&home.join(LEAF))?;
         set(&home.join(LEAF), "cgroup.procs", process::id())?;
+    } else if !members.is_empty() && !is_root {
+        // The kernel would take `cpu` or `pids`, and then let no process into the children.
+        return Err(io::ErrorKind::ResourceBusy.into());
     }
-    set(home, "cgroup.subtree_control", "+cpu +memory")
+    set(home, "cgroup.subtree_control", format!("+{}", controller.name()))
 }
 
 fn refused(path: &Path, cause: io::Error) -> Unconfined {

@@ -1,4 +1,4 @@
-//! Enforces tasks' limits, with one cgroup beneath the agent's own for each attempt that has any.
+//! Enforces tasks' limits, with one cgroup beneath the agent's own for each attempt.
 
 mod cgroup;
 mod home;
@@ -6,6 +6,7 @@ mod home;
 mod tests;
 
 use std::{
+    cell::{Cell, RefCell},
     ffi::OsStr,
     fs::{self, OpenOptions},
     io::{self, ErrorKind, Write},
@@ -15,11 +16,12 @@ use std::{
 
 use omega_proto::v1;
 
+use self::home::Controller;
 pub(crate) use self::{
-    cgroup::Cgroup,
-    home::{Home, Unconfined},
+    cgroup::{Cgroup, OutOfProcesses},
+    home::Home,
 };
-use crate::attempt::AttemptKey;
+use crate::{attempt::AttemptKey, limits};
 
 const NAME_START: &str = "omega-task-";
 
@@ -27,15 +29,21 @@ const NAME_START: &str = "omega-task-";
 pub(crate) struct Cgroups {
     home: Home,
     prefix: String,
+    /// Empty ones with only the default cap on processes. Most tasks need just that, and making
+    /// and removing one costs more than joining it.
+    spares: RefCell<Vec<Cgroup>>,
+    plain_ones_made: Cell<u64>,
 }
 
 impl Cgroups {
     /// Notes in `record` where they will be, for [`Self::remove_leftovers`].
     pub(crate) fn new(home: Home, record: &Path) -> io::Result<Self> {
         let prefix = format!("{NAME_START}{:016x}-", rand::random::<u64>());
-        let lines = home.folders().map(|folder| folder.join(&prefix).into_os_string());
+        let places = home.0.iter().flatten();
+        let mut lines: Vec<_> = places.map(|it| it.folder.join(&prefix).into_os_string()).collect();
+        lines.dedup();
         fs::write(record, lines.join(OsStr::new("\n")).as_bytes())?;
-        Ok(Self { home, prefix })
+        Ok(Self { home, prefix, spares: RefCell::default(), plain_ones_made: Cell::new(0) })
     }
 
     /// Removes the cgroups of the supervisor that wrote `record`, and kills what is in them.
@@ -54,7 +62,53 @@ impl Cgroups {
     }
 
     pub(crate) fn create(&self, attempt: AttemptKey, limits: v1::Limits) -> io::Result<Cgroup> {
-        Cgroup::create(&self.home, &format!("{}{attempt}", self.prefix), limits)
+        if limits != v1::Limits::default() {
+            return Cgroup::create(&self.home, &format!("{}{attempt}", self.prefix), limits);
+        }
+        self.spares.borrow_mut().pop().map(Ok).unwrap_or_else(|| {
+            let number = self.plain_ones_made.replace(self.plain_ones_made.get() + 1);
+            Cgroup::create(&self.home, &format!("{}plain-{number}", self.prefix), limits)
+        })
+    }
+
+    /// Takes back a cgroup that has never met its cap, or returns it to be removed.
+    pub(crate) fn keep(&self, cgroup: Cgroup) -> Option<Cgroup> {
+        let mut spares = self.spares.borrow_mut();
+        if spares.len() < limits::SPARE_CGROUPS && cgroup.is_plain_and_empty() {
+            spares.push(cgroup);
+            return None;
+        }
+        Some(cgroup).filter(Cgroup::exists)
+    }
+
+    pub(crate) fn has_spares(&self) -> bool {
+        !self.spares.borrow().is_empty()
+    }
+
+    pub(crate) fn remove_spares(&self) {
+        self.spares.borrow_mut().clear();
+    }
+
+    /// Why some kinds of limit cannot be enforced, if any cannot.
+    pub(crate) fn unconfined(&self) -> Option<String> {
+        let missing = self.home.0.iter().filter_map(|place| place.as_ref().err());
+        let mut reasons: Vec<_> = missing.map(ToString::to_string).collect();
+        reasons.dedup();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
+
+    /// A line on each of these limits that cannot be enforced.
+    pub(crate) fn unenforced(&self, limits: v1::Limits) -> Vec<String> {
+        let asked = [
+            (Controller::Memory, "memory", limits.memory_bytes),
+            (Controller::Cpu, "CPU", limits.cpu_millis),
+            (Controller::Pids, "processes", limits.processes),
+        ];
+        let line = |(controller, what, limit): (_, _, Option<u64>)| {
+            let why = limit.and(self.home.of(controller).err())?;
+            Some(format!("its limit on {what} is not enforced on this node: {why}"))
+        };
+        asked.into_iter().filter_map(line).collect()
     }
 }
 

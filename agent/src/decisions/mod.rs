@@ -3,26 +3,29 @@
 //! An attempt is waiting, live or ended, in that order, and may skip to the end.
 
 mod brake;
+mod imports;
 mod occupancy;
 mod order;
 mod outbox;
+mod permit;
 #[cfg(test)]
 mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
     mem,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use omega_proto::v1::{self, EndCause, Phase};
 
 pub(crate) use self::outbox::Outbox;
-use self::{brake::Brake, occupancy::Occupancy, order::Order};
+use self::{brake::Brake, occupancy::Occupancy, order::Order, permit::Permit};
 use crate::{
     attempt::{AttemptKey, Outcome},
-    driver::{Command, Event, Inventory, Running, Task},
+    driver::{Command, Event, Inventory, Running, Status, Task},
     journal::{Cell, Entry, Intent, Ledger, Room},
+    lease::Deadline,
     limits,
 };
 
@@ -39,6 +42,7 @@ pub(crate) struct Stale;
 
 pub(crate) struct Decisions {
     node: v1::NodeSpec,
+    gpu_devices: Vec<String>,
     cell: Option<Cell>,
     revision: u64,
     /// Placed, and not yet started.
@@ -47,11 +51,10 @@ pub(crate) struct Decisions {
     live: BTreeMap<AttemptKey, Live>,
     /// The live ones that have been told to stop.
     stopping: BTreeSet<AttemptKey>,
-    /// When live ones become ready.
-    ripening: BTreeSet<(Instant, AttemptKey)>,
     /// Kept until the cell removes them, so that none is started again.
     ended: BTreeMap<AttemptKey, Outcome>,
     brake: Brake,
+    permit: Permit,
     is_leaving: bool,
     /// Entries that nothing has had to wait for so far, and then the effects of the latest inputs.
     effects: Effects,
@@ -61,26 +64,27 @@ pub(crate) struct Decisions {
 struct Waiting {
     task: Task,
     room: Room,
-    ready_after: Option<Duration>,
 }
 
 #[derive(Default)]
 struct Live {
     room: Room,
-    started_at: Option<Instant>,
-    ready_after: Option<Duration>,
+    /// What the driver last said of it.
+    status: Option<Status>,
+    stop_first: bool,
+    /// It was told to stop only after its delay.
+    is_retiring: bool,
     /// The cell has removed it, and so needs no report.
     is_removed: bool,
 }
 
-impl Live {
-    fn ready_at(&self) -> Option<Instant> {
-        Some(self.started_at? + self.ready_after?)
-    }
-}
-
 impl Decisions {
     /// Picks up where the journal left off. The first input must be the driver's inventory.
+    /// Says what `CUDA_VISIBLE_DEVICES` calls each of the node's GPUs.
+    pub(crate) fn with_gpu_devices(self, gpu_devices: Vec<String>) -> Self {
+        Self { gpu_devices, ..self }
+    }
+
     pub(crate) fn new(node: v1::NodeSpec, ledger: Ledger) -> Self {
         let mut outbox = Outbox::default();
         ledger.ended.values().for_each(|outcome| outbox.ended(outcome));
@@ -90,14 +94,15 @@ impl Decisions {
             .map(|(attempt, room)| (attempt, Live { room, ..Live::default() }));
         Self {
             node,
+            gpu_devices: Vec::new(),
             cell: ledger.cell,
             revision: ledger.revision,
             waiting: BTreeMap::new(),
             live: live.collect(),
             stopping: BTreeSet::new(),
-            ripening: BTreeSet::new(),
             ended: ledger.ended,
             brake: Brake::default(),
+            permit: Permit::default(),
             is_leaving: false,
             effects: Effects::default(),
             outbox,
@@ -110,11 +115,23 @@ impl Decisions {
 
     /// When to call `settle`, if no input comes before then.
     pub(crate) fn due(&self) -> Option<Instant> {
-        self.ripening.first().map(|&(at, _)| at).into_iter().chain(self.brake.due()).min()
+        self.brake.due()
+    }
+
+    /// Whether heartbeats must ask to be acknowledged.
+    pub(crate) fn needs_acknowledgements(&self) -> bool {
+        self.live.values().any(|live| live.stop_first)
+            || self.waiting.values().any(|waiting| waiting.task.stop_first)
+    }
+
+    /// The store has acknowledged a heartbeat of this session.
+    pub(crate) fn acknowledged(&mut self, deadline: Deadline) {
+        self.permit.extend(deadline);
     }
 
     /// The node has registered. In a restored cell, what the old one said no longer counts.
     pub(crate) fn joined(&mut self, cell: Cell) {
+        self.permit = Permit::default();
         if self.cell.as_ref() != Some(&cell) {
             (self.cell, self.revision) = (Some(cell.clone()), 0);
             self.waiting.clear();
@@ -123,11 +140,7 @@ impl Decisions {
     }
 
     /// The cell says what the node should run.
-    pub(crate) fn assigned(
-        &mut self,
-        message: &v1::Assignments,
-        now: Instant,
-    ) -> Result<(), Stale> {
+    pub(crate) fn assigned(&mut self, message: &v1::Assignments) -> Result<(), Stale> {
         if message.revision < self.revision {
             return Err(Stale);
         }
@@ -144,14 +157,10 @@ impl Decisions {
             let unlisted: Vec<_> =
                 known.filter(|attempt| !listed.contains(attempt)).copied().collect();
             unlisted.into_iter().for_each(|attempt| self.remove(attempt));
+            self.permit.caught_up();
         }
         for (attempt, assignment) in listed {
-            self.assign(
-                attempt,
-                assignment.phase(),
-                Order::new(assignment, &message.templates),
-                now,
-            );
+            self.assign(attempt, assignment, Order::new(assignment, &message.templates));
         }
         message.removed.iter().for_each(|&attempt| self.remove(attempt.into()));
         Ok(())
@@ -160,7 +169,8 @@ impl Decisions {
     /// The driver says what it holds. Whatever else was given to it is gone.
     pub(crate) fn found(&mut self, inventory: Inventory, now: Instant) {
         inventory.ended.into_iter().for_each(|outcome| self.observed(Event::Ended(outcome), now));
-        let held: HashSet<_> = inventory.running.iter().map(|running| running.attempt).collect();
+        let held: HashSet<_> =
+            inventory.running.iter().map(|running| running.status.attempt).collect();
         for attempt in self.live().filter(|attempt| !held.contains(attempt)).collect::<Vec<_>>() {
             self.end(Outcome::new(
                 attempt,
@@ -168,21 +178,25 @@ impl Decisions {
                 "its node restarted, or the node's supervisor was killed",
             ));
         }
-        for Running { attempt, age_ms } in inventory.running {
-            let since = now.checked_sub(Duration::from_millis(age_ms)).unwrap_or(now);
-            self.live.entry(attempt).or_default().started_at.get_or_insert(since);
-            self.announce(attempt, Phase::Placed, now);
+        for Running { status, stop_first } in inventory.running {
+            self.live.entry(status.attempt).or_default().stop_first = stop_first;
+            self.observed(Event::Changed(status), now);
         }
-        self.effects.commands.extend(self.stopping.iter().copied().map(Command::Stop));
+        for attempt in mem::take(&mut self.stopping) {
+            let is_retiring = self.live.get(&attempt).is_some_and(|live| live.is_retiring);
+            if is_retiring { self.retire(attempt) } else { self.stop(attempt) }
+        }
+        self.permit.resend();
     }
 
     /// The driver says what an attempt did.
     pub(crate) fn observed(&mut self, event: Event, now: Instant) {
         match event {
-            Event::Started(attempt) => {
+            Event::Changed(status) => {
+                let attempt = status.attempt;
                 if let Some(live) = self.live.get_mut(&attempt) {
-                    live.started_at.get_or_insert(now);
-                    self.announce(attempt, Phase::Placed, now);
+                    live.status = Some(status);
+                    self.announce(attempt, Phase::Placed, 0);
                 }
             }
             Event::Ended(outcome) => {
@@ -210,10 +224,8 @@ impl Decisions {
 
     /// Draws the conclusions from the inputs so far.
     pub(crate) fn settle(&mut self, now: Instant) -> Effects {
-        while let Some(&(at, attempt)) = self.ripening.first().filter(|&&(at, _)| at <= now) {
-            self.ripening.remove(&(at, attempt));
-            self.outbox.reached(attempt, Phase::Ready);
-        }
+        // It follows the stops that the same inputs called for, and precedes the starts.
+        self.effects.commands.extend(self.permit.news().map(Command::Permit));
         if self.is_leaving {
             for attempt in mem::take(&mut self.waiting).into_keys() {
                 self.end(Outcome::new(
@@ -224,7 +236,7 @@ impl Decisions {
             }
         }
         if !self.brake.holds(now) {
-            self.start_what_fits();
+            self.start_what_fits(now);
         }
 
         let Effects { entries, commands } = &self.effects;
@@ -236,19 +248,21 @@ impl Decisions {
         }
     }
 
-    fn assign(&mut self, attempt: AttemptKey, phase: Phase, order: Option<Order>, now: Instant) {
+    fn assign(&mut self, attempt: AttemptKey, assignment: &v1::Assignment, order: Option<Order>) {
+        let phase = assignment.phase();
         if let Some(outcome) = self.ended.get(&attempt) {
             return self.outbox.ended(outcome);
         }
         if let Some(live) = self.live.get_mut(&attempt) {
             live.is_removed = false;
             if let Some(order) = order {
-                (live.room, live.ready_after) =
-                    (order.room(), live.ready_after.or(order.ready_after()));
+                live.room = order.room();
             }
+            let sequence = assignment.condition.as_ref().map_or(0, |known| known.sequence);
             return match phase {
-                Phase::Stopping | Phase::Ended => self.stop(attempt),
-                _ => self.announce(attempt, phase, now),
+                Phase::Stopping => self.retire(attempt),
+                Phase::Ended => self.stop(attempt),
+                _ => self.announce(attempt, phase, sequence),
             };
         }
         let (cause, why) = match (phase, order) {
@@ -256,12 +270,10 @@ impl Decisions {
                 let task = order.task(
                     attempt,
                     self.cell.as_ref().map_or("", |cell| &cell.id),
-                    &self.node.name,
+                    &self.node,
+                    &self.gpu_devices,
                 );
-                self.waiting.insert(
-                    attempt,
-                    Waiting { task, room: order.room(), ready_after: order.ready_after() },
-                );
+                self.waiting.insert(attempt, Waiting { task, room: order.room() });
                 return;
             }
             (Phase::Placed, None) => (EndCause::StartFailed, "the store did not say what it runs"),
@@ -272,34 +284,35 @@ impl Decisions {
         self.end(Outcome::new(attempt, cause, why));
     }
 
-    /// Reports a running attempt that is further than the cell knows, and awaits its readiness.
-    fn announce(&mut self, attempt: AttemptKey, known: Phase, now: Instant) {
-        let Some(live) = self.live.get(&attempt) else { return };
-        if live.started_at.is_none() || self.stopping.contains(&attempt) || known == Phase::Ready {
-            return;
+    /// Reports a running attempt, if the cell knows an earlier phase or condition.
+    fn announce(&mut self, attempt: AttemptKey, phase: Phase, sequence: u32) {
+        if let Some(status) = self.live.get(&attempt).and_then(|live| live.status.as_ref())
+            && (status.phase() > phase || status.condition.sequence > sequence)
+            && !self.stopping.contains(&attempt)
+        {
+            self.outbox.changed(status);
         }
-        if known == Phase::Placed && live.ready_at().is_none_or(|at| now < at) {
-            self.outbox.reached(attempt, Phase::Running);
+    }
+
+    fn retire(&mut self, attempt: AttemptKey) {
+        if let Some(live) = self.live.get_mut(&attempt)
+            && self.stopping.insert(attempt)
+        {
+            live.is_retiring = true;
+            self.effects.commands.push(Command::Retire(attempt));
         }
-        self.ripening.extend(live.ready_at().map(|at| (at, attempt)));
     }
 
     fn stop(&mut self, attempt: AttemptKey) {
-        if self.stopping.insert(attempt) {
-            self.cancel_ripening(attempt);
+        let Some(live) = self.live.get_mut(&attempt) else { return };
+        let was_retiring = mem::take(&mut live.is_retiring);
+        if self.stopping.insert(attempt) || was_retiring {
             self.effects.commands.push(Command::Stop(attempt));
-        }
-    }
-
-    fn cancel_ripening(&mut self, attempt: AttemptKey) {
-        if let Some(at) = self.live.get(&attempt).and_then(Live::ready_at) {
-            self.ripening.remove(&(at, attempt));
         }
     }
 
     fn end(&mut self, outcome: Outcome) {
         let attempt = outcome.attempt;
-        self.cancel_ripening(attempt);
         self.stopping.remove(&attempt);
         self.effects.entries.push(Entry::Ended(outcome.clone()));
         self.outbox.ended(&outcome);
@@ -321,7 +334,7 @@ impl Decisions {
         }
     }
 
-    fn start_what_fits(&mut self) {
+    fn start_what_fits(&mut self, now: Instant) {
         if self.waiting.is_empty() {
             return;
         }
@@ -335,15 +348,17 @@ impl Decisions {
         for (attempt, waiting) in mem::take(&mut self.waiting) {
             let follows_a_stop =
                 self.stopping.range(AttemptKey { number: 0, ..attempt }..attempt).next().is_some();
-            if follows_a_stop || occupancy.blocks(&waiting.room) {
+            let lacks_permit = waiting.task.stop_first && !self.permit.allows_starts(now);
+            if follows_a_stop || lacks_permit || occupancy.blocks(&waiting.room) {
                 self.waiting.insert(attempt, waiting);
                 continue;
             }
-            let Waiting { task, room, ready_after } = waiting;
+            let Waiting { task, room } = waiting;
+            let stop_first = task.stop_first;
             occupancy.add(&room, false);
             self.effects.entries.push(Entry::Intent(Intent { attempt, room: room.clone() }));
             self.effects.commands.push(Command::Start(task.into()));
-            self.live.insert(attempt, Live { room, ready_after, ..Live::default() });
+            self.live.insert(attempt, Live { room, stop_first, ..Live::default() });
         }
     }
 }

@@ -6,6 +6,7 @@ use omega_proto::v1::{self, Phase};
 
 use crate::{
     attempt::{AttemptKey, Outcome},
+    driver::Status,
     limits,
 };
 
@@ -32,10 +33,12 @@ impl Outbox {
         }
     }
 
-    pub(super) fn reached(&mut self, attempt: AttemptKey, phase: Phase) {
+    pub(super) fn changed(&mut self, status: &Status) {
+        let Status { attempt, phase, condition } = status.clone();
         let report = v1::AttemptReport {
             attempt: Some(attempt.into()),
-            phase: phase.into(),
+            phase,
+            condition: Some(condition).filter(|condition| condition.sequence > 0),
             ..Default::default()
         };
         self.0.insert(attempt, report);

@@ -1,8 +1,11 @@
 //! The agent's rules, as short stories. Attempt `7.2` is the second attempt of task 7.
 
+use std::time::Duration;
+
 use omega_proto::v1::Phase::{Placed, Ready, Running as Started, Stopping};
 
 use super::*;
+use crate::lease::BootTime;
 
 const NOTHING: [&str; 0] = [];
 
@@ -11,6 +14,7 @@ struct Story {
     disk: Ledger,
     now: Instant,
     revision: u64,
+    stop_first: bool,
 }
 
 fn key(name: &str) -> AttemptKey {
@@ -25,6 +29,11 @@ fn key(name: &str) -> AttemptKey {
 
 fn name(attempt: AttemptKey) -> String {
     format!("{}.{}", attempt.index, attempt.number)
+}
+
+fn status(attempt: &str, phase: Phase, sequence: u32) -> Status {
+    let condition = v1::Condition { sequence, ..Default::default() };
+    Status { attempt: key(attempt), phase: phase.into(), condition }
 }
 
 fn cell(incarnation: &str) -> Cell {
@@ -46,8 +55,13 @@ fn node() -> v1::NodeSpec {
 impl Story {
     fn new() -> Self {
         let decisions = Decisions::new(node(), Ledger::default());
-        let mut story =
-            Self { decisions, disk: Ledger::default(), now: Instant::now(), revision: 10 };
+        let mut story = Self {
+            decisions,
+            disk: Ledger::default(),
+            now: Instant::now(),
+            revision: 10,
+            stop_first: false,
+        };
         story.decisions.joined(cell("first"));
         story.settle();
         story
@@ -64,6 +78,8 @@ impl Story {
         let done = commands.iter().map(|command| match command {
             Command::Start(task) => format!("start {}", name(task.attempt)),
             Command::Stop(attempt) => format!("stop {}", name(*attempt)),
+            Command::Retire(attempt) => format!("retire {}", name(*attempt)),
+            Command::Permit(until) => format!("permit until {}", until.as_millis()),
             Command::Release(attempt) => format!("release {}", name(*attempt)),
         });
         let reports = self.decisions.outbox.batch();
@@ -87,12 +103,12 @@ impl Story {
             phase: phase.into(),
             gpus: room.gpus.clone(),
             ports: room.ports.clone(),
-            template: 0,
+            ..Default::default()
         });
         let task =
             Some(v1::TaskSpec { resources: Some(room.resources.clone()), ..Default::default() });
         let templates =
-            vec![v1::TaskTemplate { task, ready_after_ms: Some(1000), ..Default::default() }];
+            vec![v1::TaskTemplate { task, stop_first: self.stop_first, ..Default::default() }];
         v1::Assignments {
             revision: self.revision,
             assignments: assignments.collect(),
@@ -102,7 +118,7 @@ impl Story {
     }
 
     fn hear(&mut self, message: v1::Assignments) -> Vec<String> {
-        self.decisions.assigned(&message, self.now).unwrap();
+        self.decisions.assigned(&message).unwrap();
         self.settle()
     }
 
@@ -126,7 +142,17 @@ impl Story {
     }
 
     fn starts(&mut self, attempt: &str) -> Vec<String> {
-        self.decisions.observed(Event::Started(key(attempt)), self.now);
+        self.changes(status(attempt, Started, 0))
+    }
+
+    fn changes(&mut self, status: Status) -> Vec<String> {
+        self.decisions.observed(Event::Changed(status), self.now);
+        self.settle()
+    }
+
+    fn acknowledge(&mut self, until: u64) -> Vec<String> {
+        let start_by = self.now + Duration::from_secs(1);
+        self.decisions.acknowledged(Deadline { at: BootTime::from_millis(until), start_by });
         self.settle()
     }
 
@@ -148,8 +174,13 @@ impl Story {
     }
 
     fn restart(&mut self, running: &[&str], ended: &[&str]) -> Vec<String> {
-        let running =
-            running.iter().map(|attempt| Running { attempt: key(attempt), age_ms: 600 }).collect();
+        let running = running
+            .iter()
+            .map(|attempt| Running {
+                status: status(attempt, Started, 0),
+                stop_first: self.stop_first,
+            })
+            .collect();
         let ended =
             ended.iter().map(|attempt| Outcome::new(key(attempt), EndCause::Exited, "")).collect();
         self.decisions = Decisions::new(node(), self.disk.clone());
@@ -165,8 +196,7 @@ fn an_attempt_runs_once_and_is_remembered_until_the_cell_removes_it() {
     assert_eq!(story.assign(&[("0", Placed)]), ["intend 0.1", "start 0.1"]);
     assert_eq!(story.complete(&[("0", Placed)]), NOTHING);
     assert_eq!(story.starts("0"), ["report 0.1 Running"]);
-    assert_eq!(story.pass(999), NOTHING);
-    assert_eq!(story.pass(1), ["report 0.1 Ready"]);
+    assert_eq!(story.changes(status("0", Ready, 0)), ["report 0.1 Ready"]);
     assert_eq!(story.exits("0"), ["record 0.1", "release 0.1", "report 0.1 Exited"]);
     assert_eq!(story.restart(&[], &["0"]), ["release 0.1", "report 0.1 Exited"]);
     assert_eq!(story.complete(&[("0", Placed)]), ["report 0.1 Exited"]);
@@ -191,7 +221,6 @@ fn a_restarted_agent_adopts_what_runs_and_starts_nothing_again() {
         ]
     );
     assert_eq!(story.complete(&[("0", Started), ("2", Placed)]), ["report 2.1 Lost"]);
-    assert_eq!(story.pass(400), ["report 0.1 Ready"]);
 }
 
 #[test]
@@ -238,7 +267,7 @@ fn an_older_revision_is_ignored_across_a_restart_but_not_across_a_restore() {
     story.assign(&[("0", Placed)]);
     story.restart(&["0"], &[]);
     let old = v1::Assignments { revision: 3, complete: true, ..Default::default() };
-    assert_eq!(story.decisions.assigned(&old, story.now), Err(Stale));
+    assert_eq!(story.decisions.assigned(&old), Err(Stale));
     assert_eq!(story.settle(), NOTHING);
 
     story.decisions.joined(cell("restored"));
@@ -260,7 +289,7 @@ fn a_newcomer_waits_for_each_kind_of_room_that_a_stopping_attempt_holds() {
         story.assign_in(&room, &[("0", Placed)]);
         assert_eq!(
             story.assign_in(&room, &[("1", Placed), ("0", Stopping)]),
-            ["stop 0.1"],
+            ["retire 0.1"],
             "{room:?}"
         );
         assert_eq!(story.assign(&[("2", Placed)]), ["intend 2.1", "start 2.1"]);
@@ -280,7 +309,7 @@ fn newcomers_that_fit_beside_a_stopping_attempt_do_not_wait() {
     let mut story = Story::new();
     story.assign_in(&half, &[("0", Placed)]);
     let lines = story.assign_in(&half, &[("0", Stopping), ("1", Placed), ("2", Placed)]);
-    assert_eq!(lines, ["intend 1.1", "stop 0.1", "start 1.1"]);
+    assert_eq!(lines, ["intend 1.1", "retire 0.1", "start 1.1"]);
     assert_eq!(story.assign(&[("2", Stopping)]), ["record 2.1", "report 2.1 Lost"]);
     assert_eq!(story.exits("0"), ["record 0.1", "release 0.1", "report 0.1 Exited"]);
 }
@@ -290,7 +319,7 @@ fn an_attempt_waits_for_its_stopping_predecessor_but_may_overlap_a_running_one()
     let mut story = Story::new();
     story.assign(&[("0.1", Placed)]);
     assert_eq!(story.assign(&[("0.2", Placed)]), ["intend 0.2", "start 0.2"]);
-    assert_eq!(story.assign(&[("0.1", Stopping), ("0.3", Placed)]), ["stop 0.1"]);
+    assert_eq!(story.assign(&[("0.1", Stopping), ("0.3", Placed)]), ["retire 0.1"]);
     assert!(story.exits("0.1").contains(&"start 0.3".into()));
 }
 
@@ -308,7 +337,7 @@ fn a_leaving_agent_stops_everything_and_starts_nothing() {
 fn news_that_comes_during_a_call_outlasts_its_answer() {
     let mut story = Story::new();
     story.assign(&[("0", Placed)]);
-    story.decisions.observed(Event::Started(key("0")), story.now);
+    story.decisions.observed(Event::Changed(status("0", Started, 0)), story.now);
     let under_way = story.decisions.outbox.batch();
     story.decisions.observed(Event::Ended(Outcome::new(key("0"), EndCause::Exited, "")), story.now);
     story.decisions.outbox.delivered(&under_way);
@@ -330,4 +359,49 @@ fn a_node_at_fault_pauses_for_longer_each_time_until_it_has_been_well_for_a_whil
     story.pass(60_000);
     story.faults("8");
     assert_eq!(story.decisions.due(), Some(story.now + Duration::from_millis(100)));
+}
+
+#[test]
+fn a_condition_is_reported_again_only_if_the_cell_has_an_older_one() {
+    let mut story = Story::new();
+    story.assign(&[("0", Placed)]);
+    story.changes(status("0", Ready, 2));
+    for (sequence, reports) in [(2, 0), (1, 1)] {
+        let mut message = story.message(&[("0", Ready)], &Room::default());
+        message.assignments[0].condition = Some(v1::Condition { sequence, ..Default::default() });
+        assert_eq!(story.hear(message).len(), reports);
+    }
+}
+
+#[test]
+fn a_removal_cuts_a_stop_delay_short() {
+    let mut story = Story::new();
+    story.assign(&[("0", Placed)]);
+    assert_eq!(story.assign(&[("0", Stopping)]), ["retire 0.1"]);
+    assert_eq!(story.remove("0"), ["stop 0.1"]);
+}
+
+#[test]
+fn a_stop_first_attempt_starts_only_under_a_fresh_deadline() {
+    let mut story = Story { stop_first: true, ..Story::new() };
+    assert!(!story.decisions.needs_acknowledgements());
+    assert_eq!(story.complete(&[("0", Placed)]), NOTHING);
+    assert!(story.decisions.needs_acknowledgements());
+    assert_eq!(story.acknowledge(50), ["intend 0.1", "permit until 50", "start 0.1"]);
+    assert_eq!(story.acknowledge(40), NOTHING);
+    story.exits("0");
+    assert!(!story.decisions.needs_acknowledgements());
+    story.pass(1000);
+    assert_eq!(story.assign(&[("1", Placed)]), NOTHING);
+}
+
+#[test]
+fn a_new_session_renews_the_deadline_only_after_it_has_stopped_what_the_cell_gave_up() {
+    let mut story = Story { stop_first: true, ..Story::new() };
+    story.complete(&[("0", Placed)]);
+    story.acknowledge(50);
+    story.restart(&["0"], &[]);
+    assert!(story.decisions.needs_acknowledgements());
+    assert_eq!(story.acknowledge(60), NOTHING);
+    assert_eq!(story.complete(&[]), ["stop 0.1", "permit until 60"]);
 }

@@ -3,16 +3,19 @@
 //! These types also travel on the supervisor's socket, so a field's tag never changes its meaning.
 
 mod process;
+mod task;
 mod users;
 
-use std::collections::BTreeMap;
-
 use omega_proto::v1;
-pub(crate) use process::ProcessDriver;
 
+pub(crate) use self::{
+    process::ProcessDriver,
+    task::{File, Process, Task, Value},
+};
 use crate::{
     attempt::{AttemptKey, Outcome},
     error::Error,
+    lease::BootTime,
 };
 
 /// Runs attempts, writes their output to their logs, and holds their outcomes across restarts of
@@ -37,10 +40,14 @@ pub(crate) trait Driver {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Command {
-    /// Answered by `Started` and later `Ended`, or by `Ended` alone.
+    /// Answered by any number of `Changed`, and then `Ended`.
     Start(Box<Task>),
     /// Stops an attempt, within its grace. A repeat has no effect.
     Stop(AttemptKey),
+    /// The attempt has left its job's endpoints: stops it after its `stop_delay_ms`.
+    Retire(AttemptKey),
+    /// Stop-first attempts may run until then, whatever becomes of the agent.
+    Permit(BootTime),
     /// The attempt's outcome is in the journal, so the driver need not hold it.
     Release(AttemptKey),
 }
@@ -48,34 +55,22 @@ pub(crate) enum Command {
 #[derive(Clone, PartialEq, prost::Oneof)]
 pub(crate) enum Event {
     #[prost(message, tag = "1")]
-    Started(AttemptKey),
+    Changed(Status),
     #[prost(message, tag = "2")]
     Ended(Outcome),
 }
 
-/// What an attempt runs.
+/// How an attempt that has not ended is doing.
 #[derive(Clone, PartialEq, prost::Message)]
-pub(crate) struct Task {
+pub(crate) struct Status {
     #[prost(message, required, tag = "1")]
     pub attempt: AttemptKey,
-    #[prost(string, tag = "2")]
-    pub namespace: String,
-    #[prost(string, repeated, tag = "3")]
-    pub command: Vec<String>,
-    /// Its variables, but for the paths that the driver supplies.
-    #[prost(btree_map = "string, string", tag = "4")]
-    pub env: BTreeMap<String, String>,
-    /// Empty for the scratch folder.
-    #[prost(string, tag = "5")]
-    pub workdir: String,
-    #[prost(uint64, tag = "6")]
-    pub stop_grace_ms: u64,
-    /// For a gang, where each task is, by rank.
-    #[prost(string, repeated, tag = "7")]
-    pub peers: Vec<String>,
-    /// Set only if it limits something.
-    #[prost(message, optional, tag = "8")]
-    pub limits: Option<v1::Limits>,
+    /// Placed, running or ready.
+    #[prost(enumeration = "v1::Phase", tag = "2")]
+    pub phase: i32,
+    /// The driver numbers these, so the numbers keep rising across restarts of the agent.
+    #[prost(message, required, tag = "3")]
+    pub condition: v1::Condition,
 }
 
 /// Every attempt that a driver holds.
@@ -90,7 +85,7 @@ pub(crate) struct Inventory {
 #[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct Running {
     #[prost(message, required, tag = "1")]
-    pub attempt: AttemptKey,
-    #[prost(uint64, tag = "2")]
-    pub age_ms: u64,
+    pub status: Status,
+    #[prost(bool, tag = "2")]
+    pub stop_first: bool,
 }

@@ -8,6 +8,7 @@ use std::{
     process::Stdio,
 };
 
+use omega_proto::v1;
 use tokio::{io::AsyncReadExt, net::UnixStream, process::Child, time::timeout};
 use tracing::warn;
 
@@ -32,7 +33,7 @@ pub(crate) struct ProcessDriver {
     link: Option<Link<ToAgent, ToSupervisor>>,
     /// The supervisor, if this agent started it.
     child: Option<Child>,
-    /// Why the supervisor cannot enforce limits, if it cannot.
+    /// Why the supervisor cannot enforce every limit, if it cannot.
     unconfined: Option<String>,
     has_warned: bool,
 }
@@ -82,7 +83,7 @@ impl ProcessDriver {
     /// Starts a supervisor, and waits for the byte by which it says that it is listening.
     async fn start(&mut self) -> io::Result<()> {
         // The supervisor must be born in the right cgroup. If that fails, its greeting says why.
-        Home::prepare().ok();
+        Home::prepare();
         let mut child = tokio::process::Command::new(&self.program)
             .arg("supervisor")
             .arg(self.folder.path())
@@ -106,7 +107,7 @@ impl ProcessDriver {
 
     fn warn_once_if_unconfined(&mut self) {
         if let Some(why) = self.unconfined.as_ref().filter(|_| !self.has_warned) {
-            warn!("tasks' limits are not enforced: {why}; give the agent a cgroup of its own");
+            warn!("some limits are not enforced: {why}; give the agent a cgroup of its own");
             self.has_warned = true;
         }
     }
@@ -126,15 +127,20 @@ impl Driver for ProcessDriver {
 
     fn send(&mut self, command: Command) -> Result<(), Error> {
         let request = match command {
-            Command::Start(task) => {
-                if task.limits.is_some() {
+            Command::Start(mut task) => {
+                if task.limits != v1::Limits::default() {
                     self.warn_once_if_unconfined();
                 }
                 let own_program = self.program.as_os_str().as_bytes().to_vec();
-                let user = self.users.of(&task.namespace)?;
+                let user = self.users.of(&task.namespace, &task.unix_user)?.unwrap_or_else(|why| {
+                    task.refusal.get_or_insert(why.to_string());
+                    None
+                });
                 Request::Start(Box::new(Launch { task: *task, user, own_program }))
             }
             Command::Stop(attempt) => Request::Stop(attempt),
+            Command::Retire(attempt) => Request::Retire(attempt),
+            Command::Permit(until) => Request::Permit(until.as_millis()),
             Command::Release(attempt) => Request::Release(attempt),
         };
         if let Some(link) = &mut self.link {

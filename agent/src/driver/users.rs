@@ -8,6 +8,7 @@ use std::{
     ops::Range,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
+    time::Instant,
 };
 
 use nix::unistd::{self, Uid, geteuid};
@@ -15,6 +16,7 @@ use nix::unistd::{self, Uid, geteuid};
 use crate::{
     error::{Context, Error},
     folder::Folder,
+    limits,
     options::TaskUser,
     supervisor::protocol::User,
 };
@@ -25,16 +27,35 @@ const NAMESPACE_UIDS: Range<u32> = 0x7000_0000..0x7ffe_0000;
 pub(super) enum Users {
     Inherit,
     Named(User),
-    PerNamespace { claims: PathBuf, known: HashMap<String, u32> },
+    PerNamespace {
+        claims: PathBuf,
+        known: HashMap<String, u32>,
+        /// The latest account that a task was bound to, which spares an array a look-up for each task.
+        recent: Option<(String, Instant, User)>,
+    },
+}
+
+/// Why a task cannot run as the user that its submitter is bound to.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NoAccount {
+    #[error(
+        "its submitter is bound to the Unix user {0}, who has no account on this node; \
+         create it there, or submit the job with another token"
+    )]
+    Missing(String),
+    #[error("cannot look up the Unix user {0}: {1}; check the node's user database")]
+    Unreadable(String, io::Error),
 }
 
 impl Users {
     pub(super) fn new(choice: &TaskUser, folder: &Folder) -> Result<Self, Error> {
         let own = geteuid();
         match choice {
-            TaskUser::PerNamespace if own.is_root() => {
-                Ok(Self::PerNamespace { claims: folder.users(), known: HashMap::new() })
-            }
+            TaskUser::PerNamespace if own.is_root() => Ok(Self::PerNamespace {
+                claims: folder.users(),
+                known: HashMap::new(),
+                recent: None,
+            }),
             TaskUser::PerNamespace | TaskUser::Inherit => Ok(Self::Inherit),
             TaskUser::Named(name) => match look_up(name).trying_to("look up the task user")? {
                 None => Err(Error::UnknownUser { user: name.clone() }),
@@ -45,12 +66,20 @@ impl Users {
         }
     }
 
-    /// The user for a namespace's tasks, or `None` for the agent's own.
-    pub(super) fn of(&mut self, namespace: &str) -> Result<Option<User>, Error> {
-        match self {
+    /// The user for a task, or `None` for the agent's own. The outer error is the node's, and the
+    /// inner one only the task's.
+    pub(super) fn of(
+        &mut self,
+        namespace: &str,
+        bound_to: &str,
+    ) -> Result<Result<Option<User>, NoAccount>, Error> {
+        Ok(match self {
             Self::Inherit => Ok(None),
             Self::Named(user) => Ok(Some(user.clone())),
-            Self::PerNamespace { claims, known } => {
+            Self::PerNamespace { recent, .. } if !bound_to.is_empty() => {
+                account(bound_to, recent).map(Some)
+            }
+            Self::PerNamespace { claims, known, .. } => {
                 if !known.contains_key(namespace) {
                     known.insert(
                         namespace.into(),
@@ -59,8 +88,21 @@ impl Users {
                 }
                 Ok(Some(without_account(known[namespace])))
             }
-        }
+        })
     }
+}
+
+fn account(name: &str, recent: &mut Option<(String, Instant, User)>) -> Result<User, NoAccount> {
+    if let Some((known, since, user)) = recent
+        && known == name
+        && since.elapsed() < limits::ACCOUNT_MEMORY
+    {
+        return Ok(user.clone());
+    }
+    let found = look_up(name).map_err(|cause| NoAccount::Unreadable(name.into(), cause))?;
+    let user = found.ok_or_else(|| NoAccount::Missing(name.into()))?;
+    *recent = Some((name.into(), Instant::now(), user.clone()));
+    Ok(user)
 }
 
 fn without_account(uid: u32) -> User {

@@ -1,54 +1,47 @@
 //! The attempts that a supervisor holds, from their launch until the agent has their outcomes.
 
-use std::{
-    collections::HashMap,
-    io,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, io, rc::Rc, time::Duration};
 
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::oneshot,
-    task::JoinSet,
-    time::sleep_until,
-};
+use omega_proto::v1::{self, EndCause};
+use tokio::{sync::mpsc, task::JoinSet, time::sleep};
 
 use super::{
-    attendant::Attendant,
-    launch::Launcher,
+    attendant::{Attendant, Input},
+    fence::{self, Fence},
+    nursery::Nursery,
     output::Log,
     protocol::Launch,
     roster::Roster,
     scratch::ScratchRoot,
-    start_failure::{NodeFault, StartFailure},
-    trees::{Exit, Trees},
+    site::Site,
 };
 use crate::{
     attempt::{AttemptKey, Outcome},
-    cgroups::{Cgroup, Cgroups, Unconfined},
-    driver::{Event, Inventory, Running, Task},
+    cgroups::Cgroups,
+    driver::{Event, Inventory, Running, Status},
     folder::Folder,
+    lease::BootTime,
+    lifecycle::stopped_by_its_node,
     limits,
 };
 
 pub(super) struct Attempts {
     folder: Folder,
     scratch: ScratchRoot,
-    roster: Roster,
-    cgroups: Result<Cgroups, Unconfined>,
-    launcher: Launcher,
-    trees: Trees,
-    child_exited: Signal,
+    cgroups: Rc<Cgroups>,
+    nursery: Rc<Nursery>,
+    fence: Fence,
     running: HashMap<AttemptKey, Attended>,
     /// One for each running attempt.
     attendants: JoinSet<Outcome>,
+    report: mpsc::UnboundedSender<Status>,
+    reports: mpsc::UnboundedReceiver<Status>,
     ended: HashMap<AttemptKey, Outcome>,
 }
 
 struct Attended {
-    since: Instant,
-    /// Tells the attendant that the last process has gone.
-    exit: Option<oneshot::Sender<Exit>>,
+    running: Running,
+    attendant: mpsc::UnboundedSender<Input>,
 }
 
 impl Attempts {
@@ -56,24 +49,25 @@ impl Attempts {
         folder: Folder,
         scratch: ScratchRoot,
         roster: Roster,
-        cgroups: Result<Cgroups, Unconfined>,
+        cgroups: Cgroups,
     ) -> io::Result<Self> {
+        let (report, reports) = mpsc::unbounded_channel();
         Ok(Self {
             folder,
             scratch,
-            roster,
-            cgroups,
-            launcher: Launcher::new()?,
-            trees: Trees::default(),
-            child_exited: signal(SignalKind::child())?,
+            cgroups: cgroups.into(),
+            nursery: Nursery::open(roster)?,
+            fence: Fence::default(),
             running: HashMap::new(),
             attendants: JoinSet::new(),
+            report,
+            reports,
             ended: HashMap::new(),
         })
     }
 
-    pub(super) fn unconfined(&self) -> Option<&Unconfined> {
-        self.cgroups.as_ref().err()
+    pub(super) fn unconfined(&self) -> Option<String> {
+        self.cgroups.unconfined()
     }
 
     pub(super) fn have_all_ended(&self) -> bool {
@@ -85,93 +79,107 @@ impl Attempts {
     }
 
     pub(super) fn inventory(&self) -> Inventory {
-        let running = (self.running.iter()).map(|(&attempt, attended)| Running {
-            attempt,
-            age_ms: attended.since.elapsed().as_millis() as u64,
-        });
+        let running = self.running.values().map(|attended| attended.running.clone());
         Inventory { running: running.collect(), ended: self.ended.values().cloned().collect() }
     }
 
-    /// Starts an attempt, unless it is already held.
-    pub(super) fn start(&mut self, launch: &Launch) -> Option<Event> {
+    /// Starts an attempt, unless it is already held. It returns the outcome if that fails at once.
+    pub(super) fn start(&mut self, launch: Launch) -> Option<Outcome> {
         let attempt = launch.task.attempt;
         if self.running.contains_key(&attempt) || self.ended.contains_key(&attempt) {
             return None;
         }
-        let Err(failure) = self.launch(launch) else { return Some(Event::Started(attempt)) };
-        let outcome = Outcome::new(attempt, failure.cause(), &failure.to_string());
+        let (cause, why) = self.attend(launch).err()?;
+        let outcome = Outcome::new(attempt, cause, &why);
         Log::new(self.folder.log(attempt)).note(&outcome.ending.message);
         self.ended.insert(attempt, outcome.clone());
-        Some(Event::Ended(outcome))
+        Some(outcome)
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<(), StartFailure> {
-        let attempt = launch.task.attempt;
-        let mut log = Log::new(self.folder.log(attempt));
-        log.check().map_err(NodeFault::Log)?;
-        let scratch =
-            self.scratch.make(attempt, launch.user.as_ref()).map_err(NodeFault::Scratch)?;
-        if !launch.task.peers.is_empty() {
-            scratch.write_peers(&launch.task.peers).map_err(NodeFault::Scratch)?;
+    fn attend(&mut self, launch: Launch) -> Result<(), (EndCause, String)> {
+        let (attempt, stop_first) = (launch.task.attempt, launch.task.stop_first);
+        if stop_first && self.fence.has_expired() {
+            return Err((EndCause::Lost, fence::reason().message));
         }
-        let cgroup = self.confine(&launch.task, &mut log).map_err(NodeFault::Cgroup)?;
-        let launched = self.launcher.launch(launch, &scratch, cgroup.as_ref())?;
-        let grace = Duration::from_millis(launch.task.stop_grace_ms).min(limits::LONGEST_DELAY);
-        self.roster.add(attempt, launched.main);
-        self.trees.add(attempt, launched.main, grace, scratch.mark());
-
-        let (exit, exited) = oneshot::channel();
-        self.running.insert(attempt, Attended { since: Instant::now(), exit: Some(exit) });
-        let attendant = Attendant { attempt, log, scratch, cgroup };
-        self.attendants.spawn(attendant.attend(launched.output, exited));
+        let site = Site::prepare(launch, self.folder.log(attempt), &self.scratch, &self.cgroups)
+            .map_err(|failure| (failure.cause(), failure.to_string()))?;
+        if stop_first {
+            self.fence.add(attempt);
+        }
+        let (input, inputs) = mpsc::unbounded_channel();
+        let running = Running { status: Status { attempt, ..Status::default() }, stop_first };
+        self.running.insert(attempt, Attended { running, attendant: input.clone() });
+        let attendant = Attendant {
+            site,
+            nursery: Rc::clone(&self.nursery),
+            input,
+            report: self.report.clone(),
+        };
+        self.attendants.spawn_local(attendant.attend(inputs, Rc::clone(&self.cgroups)));
         Ok(())
     }
 
-    /// The cgroup for a task that has limits, or else a line in its log on why it has none.
-    fn confine(&self, task: &Task, log: &mut Log) -> io::Result<Option<Cgroup>> {
-        let Some(limits) = task.limits else { return Ok(None) };
-        match &self.cgroups {
-            Ok(cgroups) => cgroups.create(task.attempt, limits).map(Some),
-            Err(why) => {
-                log.note(format_args!("its limits are not enforced on this node: {why}"));
-                Ok(None)
-            }
-        }
+    pub(super) fn retire(&self, attempt: AttemptKey) {
+        self.tell(attempt, Input::Retire);
     }
 
-    pub(super) fn stop(&mut self, attempt: AttemptKey) {
-        self.trees.stop(attempt);
+    pub(super) fn stop(&self, attempt: AttemptKey) {
+        self.stop_for(attempt, stopped_by_its_node(), Duration::ZERO);
     }
 
-    pub(super) fn stop_all(&mut self) {
-        self.running.keys().for_each(|&attempt| self.trees.stop(attempt));
+    pub(super) fn stop_all(&self) {
+        self.running.keys().for_each(|&attempt| self.stop(attempt));
+    }
+
+    /// A deadline that comes late saves no attempt.
+    pub(super) fn permit(&mut self, until: BootTime) {
+        self.enforce_deadline();
+        self.fence.move_to(until);
     }
 
     pub(super) fn release(&mut self, attempt: AttemptKey) {
         self.ended.remove(&attempt);
     }
 
-    /// Looks after the processes until an attempt has ended. The future may be dropped.
-    pub(super) async fn next_outcome(&mut self) -> Outcome {
+    /// Looks after the attempts until there is news of one. The future may be dropped.
+    pub(super) async fn next_event(&mut self) -> Event {
         loop {
-            let due = self.trees.due();
+            let has_idle_cgroups = self.running.is_empty() && self.cgroups.has_spares();
             tokio::select! {
+                Some(status) = self.reports.recv() => {
+                    if let Some(attended) = self.running.get_mut(&status.attempt) {
+                        attended.running.status = status.clone();
+                        return Event::Changed(status);
+                    }
+                }
                 Some(Ok(outcome)) = self.attendants.join_next() => {
-                    self.roster.remove(outcome.attempt);
+                    self.fence.remove(outcome.attempt);
                     self.running.remove(&outcome.attempt);
                     self.ended.insert(outcome.attempt, outcome.clone());
-                    return outcome;
+                    return Event::Ended(outcome);
                 }
-                _ = self.child_exited.recv() => {}
-                () = sleep_until(due.unwrap_or_else(Instant::now).into()), if due.is_some() => {}
-            }
-            for (attempt, exit) in self.trees.tend() {
-                if let Some(attendant) =
-                    self.running.get_mut(&attempt).and_then(|attended| attended.exit.take())
-                {
-                    attendant.send(exit).ok();
+                () = self.fence.next_look() => self.enforce_deadline(),
+                () = sleep(limits::SPARE_CGROUP_LIFE), if has_idle_cgroups => {
+                    self.cgroups.remove_spares();
                 }
             }
+        }
+    }
+
+    fn enforce_deadline(&mut self) {
+        for (attempt, overdue) in self.fence.look() {
+            self.stop_for(attempt, fence::reason(), overdue);
+        }
+    }
+
+    fn stop_for(&self, attempt: AttemptKey, reason: v1::Ending, overdue: Duration) {
+        self.tell(attempt, Input::Stop { reason, overdue });
+    }
+
+    fn tell(&self, attempt: AttemptKey, input: Input) {
+        if let Some(attended) = self.running.get(&attempt) {
+            // The attendant may be clearing up already.
+            attended.attendant.send(input).ok();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Starts a task's main process, with nothing inherited from the agent or the supervisor.
+//! Starts a process of a task, with nothing inherited from the agent or the supervisor.
 
 use std::{
     ffi::{CString, OsStr},
@@ -22,6 +22,7 @@ use nix::{
     sys::{
         prctl,
         resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit},
+        signal::Signal,
     },
     unistd::{self, Gid, Pid, Uid},
 };
@@ -30,10 +31,11 @@ use tokio::net::unix::pipe;
 use super::{
     children::Parent,
     protocol::Launch,
-    scratch::{RESULT_VARIABLE, Scratch, is_open_to_all},
+    scratch::{RESULT_VARIABLE, is_open_to_all},
+    site::Site,
     start_failure::{NodeFault, StartFailure, Step},
 };
-use crate::cgroups::Cgroup;
+use crate::driver::Process;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const OWN_PROGRAM: &str = "omega";
@@ -43,6 +45,13 @@ pub(super) struct Launcher {
     parent: Parent,
     /// The soft and hard limits on open files that tasks get.
     open_files: (rlim_t, rlim_t),
+}
+
+/// What to run, with the variables and the folder of one of the task's processes.
+#[derive(Clone, Copy)]
+pub(super) enum Program<'a> {
+    Process(&'a Process),
+    Check(&'a Process, &'a [String]),
 }
 
 pub(super) struct Launched {
@@ -59,48 +68,47 @@ impl Launcher {
         Ok(Self { parent: Parent::new()?, open_files: (soft, hard) })
     }
 
-    pub(super) fn launch(
-        &self,
-        launch: &Launch,
-        scratch: &Scratch,
-        cgroup: Option<&Cgroup>,
-    ) -> Result<Launched, StartFailure> {
-        let task = &launch.task;
-        let name = task.command.first().ok_or(StartFailure::NoCommand)?;
+    pub(super) fn launch(&self, site: &Site, program: Program) -> Result<Launched, StartFailure> {
+        let (process, words) = match program {
+            Program::Process(process) => (process, &process.command[..]),
+            Program::Check(process, words) => (process, words),
+        };
+        let Site { launch, scratch, cgroup, .. } = site;
+        let name = words.first().ok_or(StartFailure::NoCommand)?;
         let program = Path::new(if name == OWN_PROGRAM {
             OsStr::from_bytes(&launch.own_program)
         } else {
             name.as_ref()
         });
         let workdir =
-            if task.workdir.is_empty() { scratch.path() } else { Path::new(&task.workdir) };
-        let entrances = cgroup.map(Cgroup::entrances).transpose().map_err(NodeFault::Cgroup)?;
-        let has_memory_limit =
-            cgroup.is_some() && task.limits.is_some_and(|limits| limits.memory_bytes.is_some());
-        self.spawn(launch, program, workdir, scratch, entrances.unwrap_or_default()).map_err(
-            |error| {
-                if has_memory_limit && error.kind() == io::ErrorKind::OutOfMemory {
-                    return StartFailure::MemoryLimit;
-                }
-                let search_path = task.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-                let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
-                match NodeFault::recognise(&error, uid, task.workdir.is_empty()) {
-                    Some(fault) => fault.into(),
-                    None => StartFailure::explain(error, program, search_path, workdir, uid),
-                }
-            },
-        )
+            if process.workdir.is_empty() { scratch.path() } else { Path::new(&process.workdir) };
+        let entrances = cgroup.entrances().map_err(NodeFault::Cgroup)?;
+        self.spawn(site, process, words, program, workdir, entrances).map_err(|error| {
+            if cgroup.limits_memory() && error.kind() == io::ErrorKind::OutOfMemory {
+                return StartFailure::MemoryLimit;
+            }
+            let search_path = match process.env.get("PATH") {
+                Some(path) => str::from_utf8(&path.bytes).ok().filter(|_| !path.is_secret),
+                None => Some(DEFAULT_PATH),
+            };
+            let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
+            match NodeFault::recognise(&error, uid, process.workdir.is_empty()) {
+                Some(fault) => fault.into(),
+                None => StartFailure::explain(error, program, search_path, workdir, uid),
+            }
+        })
     }
 
     fn spawn(
         &self,
-        launch: &Launch,
+        site: &Site,
+        process: &Process,
+        words: &[String],
         program: &Path,
         workdir: &Path,
-        scratch: &Scratch,
         cgroup_entrances: Vec<File>,
     ) -> io::Result<Launched> {
-        let Launch { task, user, .. } = launch;
+        let Launch { task, user, .. } = &site.launch;
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         if let Some(user) = user {
@@ -109,8 +117,7 @@ impl Launcher {
         }
 
         // An open file can be run by a user who may not enter the folders above it.
-        let is_hidden =
-            task.command[0] == OWN_PROGRAM && user.is_some() && !is_open_to_all(program);
+        let is_hidden = words[0] == OWN_PROGRAM && user.is_some() && !is_open_to_all(program);
         let open = || OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(program);
         let handle = is_hidden.then(open).transpose()?;
         let by_handle = handle
@@ -118,20 +125,13 @@ impl Launcher {
             .map(|file| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())));
 
         let mut command = Command::new(by_handle.as_deref().unwrap_or(program));
-        command.arg0(&task.command[0]).args(&task.command[1..]);
-        command
-            .env_clear()
-            .env("PATH", DEFAULT_PATH)
-            .env("HOME", scratch.path())
-            .env("TMPDIR", scratch.path());
-        command.envs(&task.env).env(RESULT_VARIABLE, scratch.result_file());
-        if !task.peers.is_empty() {
-            command.env("OMEGA_PEERS_FILE", scratch.peers_file());
-        }
+        command.arg0(&words[0]).args(&words[1..]);
+        set_variables(&mut command, site, process);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let setup = Setup {
             cgroup_entrances,
             open_files: self.open_files,
+            dies_with_supervisor: task.stop_first,
             user: user.as_ref().map(|user| {
                 (
                     user.uid.into(),
@@ -146,10 +146,22 @@ impl Launcher {
     }
 }
 
+fn set_variables(command: &mut Command, Site { launch, scratch, .. }: &Site, process: &Process) {
+    command.env_clear().env("PATH", DEFAULT_PATH);
+    command.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
+    command.envs(process.env.iter().map(|(name, value)| (name, OsStr::from_bytes(&value.bytes))));
+    command.env("OMEGA_SCRATCH", scratch.path()).env(RESULT_VARIABLE, scratch.result_file());
+    if !launch.task.peers.is_empty() {
+        command.env("OMEGA_PEERS_FILE", scratch.peers_file());
+    }
+}
+
 /// What a new process does to itself before it becomes the task.
 struct Setup {
     cgroup_entrances: Vec<File>,
     open_files: (rlim_t, rlim_t),
+    /// For a stop-first task, whose deadline nobody else would enforce.
+    dies_with_supervisor: bool,
     user: Option<(Uid, Gid, Vec<Gid>)>,
     workdir: CString,
 }
@@ -175,6 +187,10 @@ impl Setup {
                 .and_then(|()| unistd::setgid(*gid))
                 .and_then(|()| unistd::setuid(*uid)))
             .map_err(|errno| Step::User.failed(errno))?;
+        }
+        // A change of user would undo this.
+        if self.dies_with_supervisor {
+            prctl::set_pdeathsig(Signal::SIGKILL)?;
         }
         unistd::chdir(self.workdir.as_c_str()).map_err(|errno| Step::Workdir.failed(errno))
     }

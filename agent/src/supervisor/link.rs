@@ -53,7 +53,8 @@ impl<In: Message + Default, Out: Message> Link<In, Out> {
         loop {
             self.write_what_fits();
             if let Some(frame) = self.codec.decode(&mut self.inbox)? {
-                return Ok(In::decode(frame)?);
+                // From a slice, so that a small value that is kept does not keep the whole buffer.
+                return Ok(In::decode(&frame[..])?);
             }
             self.inbox.reserve(READ_BYTES);
             let (mut reader, writer) = self.stream.split();

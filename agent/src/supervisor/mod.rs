@@ -3,14 +3,19 @@
 mod attempts;
 mod attendant;
 mod children;
+mod examinee;
+mod fence;
+mod files;
 mod launch;
 pub(crate) mod link;
+mod nursery;
 mod output;
 mod processes;
 pub(crate) mod protocol;
 mod roster;
 mod scratch;
 mod server;
+mod site;
 mod start_failure;
 mod trees;
 
@@ -25,7 +30,7 @@ use nix::{
     sys::signal::SigSet,
     unistd::{close, setsid},
 };
-use tokio::net::UnixListener;
+use tokio::{net::UnixListener, task::LocalSet};
 
 pub(crate) use self::roster::census;
 use self::{attempts::Attempts, roster::Roster, scratch::ScratchRoot, server::Server};
@@ -48,17 +53,15 @@ pub fn supervise(data_dir: &Path) -> Result<(), Error> {
         roster.kill_leftovers(&old);
     }
     Cgroups::remove_leftovers(&folder.cgroups());
-    let cgroups = match Home::prepare() {
-        Ok(home) => Ok(Cgroups::new(home, &folder.cgroups()).on_file("write", &folder.cgroups())?),
-        Err(unconfined) => Err(unconfined),
-    };
+    let cgroups =
+        Cgroups::new(Home::prepare(), &folder.cgroups()).on_file("write", &folder.cgroups())?;
     let scratch = ScratchRoot::create(&folder).on_file("create", &folder.scratch())?;
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .trying_to("start a runtime")?;
-    runtime.block_on(async {
+    let served = LocalSet::new().block_on(&runtime, async {
         let attempts = Attempts::new(folder.clone(), scratch, roster, cgroups)
             .trying_to("prepare to run tasks")?;
         let listener = listen(&folder.socket()).on_file("listen on a socket in", folder.path())?;
@@ -67,7 +70,10 @@ pub fn supervise(data_dir: &Path) -> Result<(), Error> {
         server.serve().await;
         fs::remove_file(folder.socket()).ok();
         Ok(())
-    })
+    });
+    // A look-up of a name may still be under way.
+    runtime.shutdown_background();
+    served
 }
 
 /// Leaves the agent's session, and drops the files and the signal mask that came from it.

@@ -3,82 +3,134 @@
 //! Tasks write to a pipe and not to the file, or `echo > /dev/stderr` would truncate the log.
 
 use std::{
+    cell::RefCell,
     fmt::Display,
     fs::File,
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
     path::PathBuf,
     pin::pin,
+    time::{Duration, Instant},
 };
 
-use nix::unistd::{AccessFlags, access};
-use tokio::{net::unix::pipe, task::yield_now};
+use tokio::{net::unix::pipe, task::yield_now, time::sleep_until};
 
-use crate::folder::append_privately;
+use crate::{limits, logs::Writer, pace::Pace};
 
 const READ_BYTES: usize = 64 << 10;
 /// The most that an unprivileged process can make a pipe hold.
 const PIPE_BYTES: u64 = 1 << 20;
+const SECOND: Duration = Duration::from_secs(1);
 
 /// An attempt's log. The file is created by the first write.
 pub(super) struct Log {
-    path: PathBuf,
-    file: Option<File>,
+    writer: Writer,
+    is_mid_line: bool,
+    pace: Pace,
 }
 
 impl Log {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, file: None }
+        let pace = Pace::new(SECOND, Instant::now());
+        Self { writer: Writer::new(path), is_mid_line: false, pace }
     }
 
     /// Whether the file could be created, as far as that shows without doing so.
     pub(super) fn check(&self) -> io::Result<()> {
-        Ok(access(&self.path.with_file_name("."), AccessFlags::W_OK)?)
+        self.writer.check()
     }
 
     /// Adds a line that is not the task's own.
     pub(super) fn note(&mut self, line: impl Display) {
-        self.append(format!("omega: {line}\n").as_bytes());
+        let fresh_line = if self.is_mid_line { "\n" } else { "" };
+        self.append(format!("{fresh_line}omega: {line}\n").as_bytes());
     }
 
     /// Drops output that cannot be written, so that a full disk does not block the task.
     fn append(&mut self, bytes: &[u8]) {
-        if self.file.is_none() && !bytes.is_empty() {
-            self.file = append_privately(&self.path).ok();
-        }
-        if let Some(file) = &mut self.file {
-            file.write_all(bytes).ok();
+        if let Some(&last) = bytes.last() {
+            self.is_mid_line = last != b'\n';
+            self.writer.write(bytes).ok();
         }
     }
 
-    /// Copies from the pipe until `gone` says that its writers have exited, and then what is left.
-    pub(super) async fn copy_until<T>(
-        &mut self,
-        pipe: pipe::Receiver,
-        gone: impl Future<Output = T>,
-    ) -> T {
-        let mut gone = pin!(gone);
-        let answer = loop {
-            tokio::select! {
-                answer = &mut gone => break answer,
-                readable = pipe.readable() => match readable.and_then(|()| self.copy_once(&pipe)) {
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                    Ok(0) | Err(_) => return gone.await,
-                    Ok(_) => yield_now().await,
-                },
+    fn charge(&mut self, bytes: usize) {
+        self.pace.spend(SECOND * bytes as u32 / limits::LOG_BYTES_PER_SECOND, Instant::now());
+    }
+}
+
+/// One process's output. If its task has several, each line is whole and starts with its name.
+pub(super) struct Lines {
+    label: Option<String>,
+    unfinished: Vec<u8>,
+}
+
+impl Lines {
+    pub(super) fn new(name: Option<&String>) -> Self {
+        Self { label: name.map(|name| format!("[{name}] ")), unfinished: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, log: &mut Log, bytes: &[u8]) {
+        let Some(label) = &self.label else { return log.append(bytes) };
+        let mut lines = Vec::new();
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished.extend(piece);
+            let is_whole = piece.ends_with(b"\n");
+            if is_whole || self.unfinished.len() >= limits::LOG_LINE_BYTES {
+                lines.extend(label.as_bytes());
+                lines.append(&mut self.unfinished);
+                lines.extend((!is_whole).then_some(b'\n'));
             }
-        };
-        if let Ok(pipe) = pipe.into_nonblocking_fd() {
-            let mut rest = Vec::new();
-            File::from(pipe).take(PIPE_BYTES).read_to_end(&mut rest).ok();
-            self.append(&rest);
         }
-        answer
+        log.charge(lines.len().saturating_sub(bytes.len()));
+        log.append(&lines);
     }
 
-    fn copy_once(&mut self, pipe: &pipe::Receiver) -> io::Result<usize> {
-        let mut bytes = Vec::with_capacity(READ_BYTES);
+    pub(super) fn finish(mut self, log: &mut Log) {
+        if !self.unfinished.is_empty() {
+            self.add(log, b"\n");
+        }
+    }
+}
+
+/// Passes on what comes from the pipe, at the log's pace, until `gone` says that its writers have
+/// exited, and then what is left.
+pub(super) async fn copy<T>(
+    log: &RefCell<Log>,
+    pipe: pipe::Receiver,
+    gone: impl Future<Output = T>,
+    mut take: impl FnMut(&mut Log, &[u8]),
+) -> T {
+    let mut gone = pin!(gone);
+    let answer = tokio::select! {
+        answer = &mut gone => answer,
+        () = copy_to_end(log, &pipe, &mut take) => return gone.await,
+    };
+    if let Ok(pipe) = pipe.into_nonblocking_fd() {
+        let mut rest = Vec::new();
+        File::from(pipe).take(PIPE_BYTES).read_to_end(&mut rest).ok();
+        take(&mut log.borrow_mut(), &rest);
+    }
+    answer
+}
+
+async fn copy_to_end(
+    log: &RefCell<Log>,
+    pipe: &pipe::Receiver,
+    take: &mut impl FnMut(&mut Log, &[u8]),
+) {
+    let mut copy_once = || {
+        let (mut log, mut bytes) = (log.borrow_mut(), Vec::with_capacity(READ_BYTES));
         let length = pipe.try_read_buf(&mut bytes)?;
-        self.append(&bytes);
-        Ok(length)
+        log.charge(length.max(limits::LEAST_LOG_READ_BYTES));
+        take(&mut log, &bytes);
+        Ok((length, log.pace.holds_until(Instant::now())))
+    };
+    loop {
+        match pipe.readable().await.and_then(|()| copy_once()) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Ok((0, _)) | Err(_) => return,
+            Ok((_, Some(until))) => sleep_until(until.into()).await,
+            Ok((_, None)) => yield_now().await,
+        }
     }
 }

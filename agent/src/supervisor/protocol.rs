@@ -8,11 +8,11 @@ use crate::{
 };
 
 /// Raised when a new agent cannot work with an old supervisor.
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 #[derive(prost::Message)]
 pub(crate) struct ToSupervisor {
-    #[prost(oneof = "Request", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Request", tags = "1, 2, 3, 4, 5, 6, 7")]
     pub request: Option<Request>,
 }
 
@@ -30,6 +30,11 @@ pub(crate) enum Request {
     /// Stop every task and exit.
     #[prost(message, tag = "5")]
     Quit(()),
+    #[prost(message, tag = "6")]
+    Retire(AttemptKey),
+    /// The deadline of stop-first attempts, in milliseconds since the machine booted.
+    #[prost(uint64, tag = "7")]
+    Permit(u64),
 }
 
 impl From<Request> for ToSupervisor {
@@ -82,7 +87,7 @@ pub(crate) struct Greeting {
     pub version: u32,
     #[prost(message, required, tag = "2")]
     pub inventory: Inventory,
-    /// Why limits are not enforced, if they are not.
+    /// Why some limits are not enforced, if any are not.
     #[prost(string, optional, tag = "3")]
     pub unconfined: Option<String>,
 }

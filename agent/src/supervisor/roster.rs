@@ -16,6 +16,7 @@ use nix::{
 use super::{
     processes::{Process, ProcessTable},
     scratch,
+    trees::TreeId,
 };
 use crate::{attempt::AttemptKey, folder::Folder, limits};
 
@@ -25,7 +26,7 @@ pub(super) struct Roster {
     folder: PathBuf,
     link_target: PathBuf,
     boot_id: String,
-    entries: HashMap<AttemptKey, PathBuf>,
+    entries: HashMap<TreeId, PathBuf>,
 }
 
 impl Roster {
@@ -40,16 +41,16 @@ impl Roster {
     }
 
     /// If this fails the task still runs, and can still be found by its environment.
-    pub(super) fn add(&mut self, attempt: AttemptKey, main: Pid) {
+    pub(super) fn add(&mut self, tree: TreeId, attempt: AttemptKey, main: Pid) {
         if let Some(process) = Process::read(main) {
             let entry = self.folder.join(format!("{}@{attempt}", self.name(&process)));
             fs::hard_link(&self.link_target, &entry).ok();
-            self.entries.insert(attempt, entry);
+            self.entries.insert(tree, entry);
         }
     }
 
-    pub(super) fn remove(&mut self, attempt: AttemptKey) {
-        if let Some(entry) = self.entries.remove(&attempt) {
+    pub(super) fn remove(&mut self, tree: TreeId) {
+        if let Some(entry) = self.entries.remove(&tree) {
             fs::remove_file(entry).ok();
         }
     }

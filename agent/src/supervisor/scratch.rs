@@ -14,9 +14,14 @@ use std::{
 use nix::{libc, unistd::geteuid};
 use tokio::task::spawn_blocking;
 
-use super::protocol::User;
+use super::{
+    files,
+    protocol::User,
+    start_failure::{NodeFault, StartFailure},
+};
 use crate::{
     attempt::AttemptKey,
+    driver::File,
     folder::{Folder, PASSABLE},
     limits,
 };
@@ -71,10 +76,6 @@ impl ScratchRoot {
     pub(super) fn make(&self, attempt: AttemptKey, user: Option<&User>) -> io::Result<Scratch> {
         let path = self.path.join(attempt.to_string());
         DirBuilder::new().mode(0o700).create(&path)?;
-        if let Some(user) = user {
-            // If the uid is bad, the launch says so more clearly.
-            chown(&path, Some(user.uid), Some(user.gid)).ok();
-        }
         Ok(Scratch {
             path,
             owner: user.map_or(geteuid().as_raw(), |user| user.uid),
@@ -113,8 +114,25 @@ impl Scratch {
         self.path.join(".omega-peers")
     }
 
-    /// The file must be new, as the task's user can already put a link in its place.
-    pub(super) fn write_peers(&self, peers: &[String]) -> io::Result<()> {
+    /// Writes what the task starts with, and only then gives the folder to its user.
+    pub(super) fn furnish(
+        &self,
+        imports: &[File],
+        peers: &[String],
+        user: Option<&User>,
+    ) -> Result<(), StartFailure> {
+        imports.iter().try_for_each(|file| files::make(&self.path, file, user))?;
+        if !peers.is_empty() {
+            self.write_peers(peers).map_err(NodeFault::Scratch)?;
+        }
+        if let Some(user) = user {
+            // If the uid is bad, the launch says so more clearly.
+            chown(&self.path, Some(user.uid), Some(user.gid)).ok();
+        }
+        Ok(())
+    }
+
+    fn write_peers(&self, peers: &[String]) -> io::Result<()> {
         let mut file = fs::File::create_new(self.peers_file())?;
         file.set_permissions(Permissions::from_mode(0o444))?;
         file.write_all((peers.join("\n") + "\n").as_bytes())

@@ -16,7 +16,7 @@ use super::{
     link::Link,
     protocol::{self, Greeting, Request, ToAgent, ToSupervisor},
 };
-use crate::{attempt::Outcome, driver::Event, limits};
+use crate::{attempt::Outcome, driver::Event, lease::BootTime, limits};
 
 pub(super) struct Server {
     listener: UnixListener,
@@ -58,7 +58,7 @@ impl Server {
                     Ok(_) => {}
                     Err(_) => self.lose_agent(),
                 },
-                outcome = self.attempts.next_outcome() => self.tell(Event::Ended(outcome)),
+                event = self.attempts.next_event() => self.tell(event),
                 _ = self.terminate.recv() => self.wind_down(Course::Quitting),
                 () = &mut patience, if self.course == Course::Expecting => {
                     self.course = Course::Serving;
@@ -110,13 +110,15 @@ impl Server {
                 self.tell(Event::Ended(Outcome::new(launch.task.attempt, EndCause::Lost, why)));
             }
             Request::Start(launch) => {
-                if let Some(event) = self.attempts.start(&launch) {
-                    self.tell(event);
+                if let Some(outcome) = self.attempts.start(*launch) {
+                    self.tell(Event::Ended(outcome));
                 }
                 // A long run of starts must not keep exits and output waiting.
                 yield_now().await;
             }
             Request::Stop(attempt) => self.attempts.stop(attempt),
+            Request::Retire(attempt) => self.attempts.retire(attempt),
+            Request::Permit(until) => self.attempts.permit(BootTime::from_millis(until)),
             Request::Release(attempt) => self.attempts.release(attempt),
             Request::Quit(()) => self.wind_down(Course::Quitting),
         }
@@ -128,7 +130,7 @@ impl Server {
         let greeting = Greeting {
             version: protocol::VERSION,
             inventory: self.attempts.inventory(),
-            unconfined: self.attempts.unconfined().map(ToString::to_string),
+            unconfined: self.attempts.unconfined(),
         };
         agent.link.send(ToAgent { greeting: Some(greeting), event: None });
     }

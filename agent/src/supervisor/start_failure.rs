@@ -13,6 +13,10 @@ use omega_proto::v1::EndCause;
 pub(super) enum StartFailure {
     #[error(transparent)]
     Node(#[from] NodeFault),
+    #[error("{0}")]
+    Refused(String),
+    #[error("cannot import to the path {path:?}: {why}; correct the job's imports")]
+    File { path: String, why: &'static str },
     #[error("the task has no command; give it one")]
     NoCommand,
     #[error("its memory limit is too small for a program to start; raise it")]
@@ -125,10 +129,11 @@ impl StartFailure {
         }
     }
 
+    /// A `search_path` that is a secret must be left out.
     pub(super) fn explain(
         error: io::Error,
         program: &Path,
-        search_path: &str,
+        search_path: Option<&str>,
         workdir: &Path,
         uid: u32,
     ) -> Self {
@@ -144,6 +149,9 @@ impl StartFailure {
         let path = if program.as_os_str().as_encoded_bytes().contains(&b'/') {
             workdir.join(program).components().collect()
         } else {
+            let Some(search_path) = search_path else {
+                return Self::Other { program: program.into(), cause: error };
+            };
             let mut candidates =
                 env::split_paths(search_path).map(|folder| workdir.join(folder).join(program));
             match candidates.find(|path| path.is_file()) {

@@ -1,4 +1,4 @@
-//! Limits on memory and CPU, in this machine's cgroups.
+//! Limits on memory, CPU and processes, in this machine's cgroups.
 
 use std::{
     fs,
@@ -10,14 +10,14 @@ use std::{
 use nix::sys::signal::{Signal, kill};
 use omega_proto::v1::{self, EndCause, Phase};
 
-use crate::rig::{AgentProcess, Rig, STAND_IN, command, is_alive, until};
+use crate::rig::{AgentProcess, Rig, STAND_IN, command, is_alive, until, wait_for};
 
 const NOBODY: u32 = 65534;
 /// Takes 96 MiB, and no more.
 const HOG: &str = "dd if=/dev/zero of=/dev/null bs=96M count=1";
 
 fn limited(memory_bytes: u64, task: v1::TaskSpec) -> v1::TaskSpec {
-    let limits = v1::Limits { memory_bytes: Some(memory_bytes), cpu_millis: None };
+    let limits = v1::Limits { memory_bytes: Some(memory_bytes), ..Default::default() };
     v1::TaskSpec { limits: Some(limits), ..task }
 }
 
@@ -44,7 +44,7 @@ async fn a_task_fails_whole_when_any_of_its_processes_passes_its_memory_limit() 
         let ending = rig.ending(index).await;
         assert_eq!(
             (ending.cause(), ending.exit_code, ending.signal),
-            (EndCause::Exited, None, Some(9))
+            (EndCause::OutOfMemory, None, Some(9))
         );
         assert!(ending.message.contains("memory limit of 32 MiB") && log.contains(&ending.message));
     }
@@ -65,14 +65,18 @@ async fn a_task_fails_whole_when_any_of_its_processes_passes_its_memory_limit() 
 
 #[tokio::test]
 #[ignore = "needs root"]
-async fn only_a_task_with_limits_gets_a_cgroup_and_that_is_beneath_the_agents() {
+async fn a_tasks_cgroups_are_beneath_the_agents() {
     let rig = Rig::new();
     let agent = rig.agent();
     let own = fs::read_to_string("/proc/self/cgroup").unwrap();
     let show = command(&["cat", "/proc/self/cgroup"]);
-    assert_eq!(rig.output_of(0, show.clone()).await, own);
+    assert!(rig.output_of(0, show.clone()).await.contains("-plain-0\n"));
 
-    let limits = Some(v1::Limits { cpu_millis: Some(u64::MAX), memory_bytes: Some(u64::MAX) });
+    let limits = Some(v1::Limits {
+        cpu_millis: Some(u64::MAX),
+        memory_bytes: Some(u64::MAX),
+        processes: Some(u64::MAX),
+    });
     let confined = rig.output_of(1, v1::TaskSpec { limits, ..show }).await;
     assert!(confined.contains("/omega-task-"), "{confined}");
     for (own, its) in own.lines().zip(confined.lines()) {
@@ -86,10 +90,10 @@ async fn only_a_task_with_limits_gets_a_cgroup_and_that_is_beneath_the_agents() 
 async fn a_busy_task_is_slowed_to_its_cpu_limit() {
     let rig = Rig::new();
     let agent = rig.agent();
-    let limits = Some(v1::Limits { cpu_millis: Some(10), memory_bytes: None });
+    let limits = Some(v1::Limits { cpu_millis: Some(10), ..Default::default() });
     rig.place(0, v1::TaskSpec { limits, ..command(&["timeout", "60", "sha256sum", "/dev/zero"]) });
     rig.reaches(0, Phase::Running).await;
-    let stat = cgroups(&rig)[0].join("cpu.stat");
+    let stat = cgroups(&rig).iter().map(|it| it.join("cpu.stat")).find(|it| it.exists()).unwrap();
     until("throttling", || {
         fs::read_to_string(&stat).ok().filter(|stat| !stat.contains("nr_throttled 0\n"))
     })
@@ -131,8 +135,34 @@ async fn without_the_right_to_make_cgroups_a_task_runs_unconfined_and_that_shows
     let _agent = AgentProcess(agent.uid(NOBODY).gid(NOBODY).spawn().unwrap());
 
     let log = rig.output_of(0, limited(32 << 20, rig.script(HOG))).await;
-    assert!(log.starts_with("omega: its limits are not enforced"), "{log}");
+    assert!(log.starts_with("omega: its limit on memory is not enforced"), "{log}");
     assert_eq!(rig.ending(0).await.exit_code, Some(0));
     assert_eq!(rig.output_of(1, command(&["true"])).await, "");
     assert_eq!(rig.store.cell().node.labels["omega/unconfined"], "true");
+}
+
+#[tokio::test]
+#[ignore = "needs root"]
+async fn a_task_that_meets_the_default_cap_on_processes_harms_only_itself() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    let hold = format!("omega=$1; $omega threads 5000 >count; {}; exit 1", wait_for("go"));
+    let mut greedy = rig.script(&hold);
+    greedy.command.extend(["sh".into(), STAND_IN.into()]);
+    rig.place(0, greedy);
+    until("the cap", || rig.text("count").ends_with('\n').then_some(())).await;
+    assert_eq!(rig.text("count"), "4094\n", "with the shell and the program itself, 4096");
+    assert_eq!(rig.output_of(1, rig.script("echo $(echo unharmed)")).await, "unharmed\n");
+    rig.touch("go");
+
+    let ending = rig.ending(0).await;
+    assert!(ending.message.contains("limit of 4096 processes"), "{ending:?}");
+    assert!(rig.log(0).await.contains(&ending.message));
+    assert_eq!(rig.output_of(2, command(&["false"])).await, "", "its cgroup is not used again");
+
+    let limits = Some(v1::Limits { processes: Some(3), ..Default::default() });
+    rig.place(3, v1::TaskSpec { limits, ..rig.script("sleep 9 & sleep 9 & sleep 9 & wait") });
+    assert!(rig.ending(3).await.message.contains("limit of 3 processes"));
+    until("spare cgroups to go", || cgroups(&rig).is_empty().then_some(())).await;
+    agent.shut_down().await;
 }

@@ -72,3 +72,22 @@ async fn tasks_that_are_left_keep_their_supervisor_until_an_agent_has_their_outc
     second.shut_down().await;
     until("the supervisor to exit", || rig.supervisor().is_none().then_some(())).await;
 }
+
+#[tokio::test]
+async fn after_a_reboot_what_ran_is_lost_and_its_scratch_folder_goes() {
+    let rig = Rig::new();
+    let first = rig.agent_process(OnShutdown::LeaveTasks);
+    rig.place(0, rig.script("touch ~/data; echo ~ >>homes; echo $$ >main; exec sleep 100"));
+    let main = rig.pid("main").await;
+    drop(first);
+    for process in [rig.supervisor().unwrap(), main] {
+        kill(process, Signal::SIGKILL).unwrap();
+    }
+
+    let second = rig.agent();
+    let ending = rig.ending(0).await;
+    assert!(ending.cause() == EndCause::Lost && ending.message.contains("node restarted"));
+    let homes = rig.text("homes");
+    assert!(homes.lines().count() == 1 && !fs::exists(homes.trim()).unwrap());
+    second.shut_down().await;
+}

@@ -68,11 +68,27 @@ pub(crate) fn command(words: &[&str]) -> v1::TaskSpec {
     v1::TaskSpec { command: words.iter().map(|&word| word.into()).collect(), ..Default::default() }
 }
 
+pub(crate) fn service(task: v1::TaskSpec) -> v1::TaskTemplate {
+    v1::TaskTemplate { ready_after_ms: Some(1), ..template(task) }
+}
+
+pub(crate) fn process(name: &str, kind: v1::ProcessKind, script: &str) -> v1::Process {
+    let command = command(&["sh", "-c", script]).command;
+    v1::Process { name: name.into(), kind: kind.into(), command, ..Default::default() }
+}
+
+/// A script that waits until there is a file of this name.
+pub(crate) fn wait_for(file: &str) -> String {
+    format!("until [ -e {file} ]; do sleep 0.01; done")
+}
+
 impl Rig {
     pub(crate) fn new() -> Self {
         let dir = TempDir::new().expect("a temporary folder");
         let options = Options {
             node: v1::NodeSpec { name: "node-1".into(), ..Default::default() },
+            expose_on: Vec::new(),
+            gpu_devices: Vec::new(),
             // Longer than a socket's address can be.
             data_dir: dir.path().join("data".repeat(30)),
             program: STAND_IN.into(),
@@ -137,21 +153,45 @@ impl Rig {
     }
 
     pub(crate) async fn log(&self, index: u32) -> String {
-        let mut log = Vec::new();
+        let (mut log, mut offset) = (Vec::new(), 0);
         loop {
-            let read = v1::LogRead {
-                attempt: Some(attempt(index)),
-                offset_bytes: log.len() as u64,
-                ..Default::default()
-            };
-            self.store.cell().send(attach_response::Kind::LogRead(read));
-            let piece = until("a piece of a log", || self.store.cell().log_data.take()).await;
-            assert!(piece.unavailable.is_empty() && piece.data.len() <= 256 << 10);
+            let piece = self.piece(index, offset, None).await;
             if piece.data.is_empty() {
                 return String::from_utf8_lossy(&log).into();
             }
-            log.extend(piece.data);
+            log.extend_from_slice(&piece.data);
+            offset = piece.next_offset_bytes;
         }
+    }
+
+    pub(crate) async fn piece(
+        &self,
+        index: u32,
+        offset_bytes: u64,
+        tail_lines: Option<u32>,
+    ) -> v1::LogData {
+        let read =
+            v1::LogRead { read_id: 0, attempt: Some(attempt(index)), offset_bytes, tail_lines };
+        self.store.cell().send(attach_response::Kind::LogRead(read));
+        let piece = until("a piece of a log", || self.store.cell().log_data.take()).await;
+        assert!(piece.unavailable.is_empty() && piece.data.len() <= 256 << 10);
+        piece
+    }
+
+    /// The attempt's condition, once that says this.
+    pub(crate) async fn condition(&self, index: u32, says: &str) -> v1::Condition {
+        let fits = |it: &v1::Condition| {
+            it.message.contains(says) && it.message.is_empty() == says.is_empty()
+        };
+        until(says, || self.store.cell().condition(index).cloned().filter(fits)).await
+    }
+
+    pub(crate) fn touch(&self, name: &str) {
+        fs::write(self.file(name), "").expect("a file");
+    }
+
+    pub(crate) fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.file(name)).unwrap_or_default()
     }
 
     /// The pid that a task writes to this file.

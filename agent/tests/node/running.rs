@@ -51,6 +51,7 @@ async fn a_task_gets_the_documented_environment_and_nothing_of_the_agents() {
         ("OMEGA_NODE", "node-1"),
         ("OMEGA_PORT_WEB_UI", "8080"),
         ("OMEGA_RESULT_FILE", &result_file),
+        ("OMEGA_SCRATCH", env["HOME"]),
         ("OMEGA_TASK_COUNT", "9"),
         ("OMEGA_TASK_INDEX", "4"),
         ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
@@ -177,5 +178,24 @@ async fn each_task_of_a_large_array_runs_once() {
         fs::read_to_string(rig.file("runs")).unwrap().lines().flat_map(str::parse).collect();
     runs.sort_unstable();
     assert!(runs.into_iter().eq(0..TASKS));
+    agent.shut_down().await;
+}
+
+#[tokio::test]
+async fn a_task_that_floods_its_log_loses_only_the_start_of_it() {
+    const WRITTEN: u64 = 50_000_000;
+    let rig = Rig::new();
+    let agent = rig.agent();
+    rig.place(0, rig.script(&format!("yes 123456789 | head -c {WRITTEN}; echo last")));
+    assert_eq!(rig.output_of(1, command(&["echo", "heard"])).await, "heard\n");
+    assert_eq!(rig.ending(0).await.exit_code, Some(0));
+
+    let tail = rig.piece(0, 0, Some(2)).await;
+    assert_eq!((&tail.data[..], tail.next_offset_bytes), (&b"123456789\nlast\n"[..], WRITTEN + 5));
+    let first = rig.piece(0, 0, None).await;
+    assert!(
+        first.data.starts_with(format!("omega: {} bytes were", first.next_offset_bytes).as_bytes())
+    );
+    assert!(WRITTEN - first.next_offset_bytes <= 32 << 20);
     agent.shut_down().await;
 }

@@ -1,6 +1,7 @@
-//! What the tests need of the `omega` binary: a supervisor, and an agent that can be killed.
+//! What the tests need of the `omega` binary: a supervisor, an agent that can be killed, and a
+//! task that starts as many threads as it may.
 
-use std::{env, error::Error, path::Path};
+use std::{env, error::Error, path::Path, thread, time::Duration};
 
 use omega_agent::{OnShutdown, Options, TaskUser};
 use omega_client::{Client, Config};
@@ -15,6 +16,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             tokio::runtime::Runtime::new()?.block_on(async {
                 let options = Options {
                     node: v1::NodeSpec { name: "node-1".into(), ..Default::default() },
+                    expose_on: Vec::new(),
+                    gpu_devices: Vec::new(),
                     data_dir: data_dir.into(),
                     program: env::current_exe()?,
                     task_user: TaskUser::Inherit,
@@ -30,7 +33,15 @@ fn main() -> Result<(), Box<dyn Error>> {
                 )
             })?
         }
+        ["threads", most] => {
+            let start = |_: &u32| thread::Builder::new().stack_size(16 << 10).spawn(sleep).is_ok();
+            println!("{}", (0..most.parse()?).take_while(start).count());
+        }
         _ => println!("{}", arguments.join(" ")),
     }
     Ok(())
+}
+
+fn sleep() {
+    thread::sleep(Duration::from_secs(100));
 }

@@ -4,7 +4,7 @@ use nix::unistd::Pid;
 use omega_agent::OnShutdown;
 use omega_proto::v1::{self, EndCause, Phase};
 
-use crate::rig::{Rig, is_alive, until};
+use crate::rig::{Rig, is_alive, service, until};
 
 /// Starts a child, and a daemon that has shed its parent, session, environment and output.
 pub(crate) fn family(name: &str) -> String {
@@ -109,4 +109,20 @@ async fn an_agent_that_stops_tasks_does_so_even_if_it_is_killed() {
     drop(agent);
     until("the supervisor to exit", || rig.supervisor().is_none().then_some(())).await;
     assert!(!tree.into_iter().any(is_alive));
+}
+
+#[tokio::test]
+async fn a_healthy_task_is_left_alone_for_its_stop_delay_unless_its_node_shuts_down() {
+    let rig = Rig::new();
+    let agent = rig.agent();
+    for (index, delay) in [(0, 3_600_000), (1, 50)] {
+        let task = rig.script("echo $$ >$OMEGA_TASK_INDEX; exec sleep 100");
+        rig.store.cell().place(index, service(v1::TaskSpec { stop_delay_ms: Some(delay), ..task }));
+        rig.reaches(index, Phase::Ready).await;
+        rig.store.cell().stop(index);
+    }
+    assert_eq!(rig.ending(1).await.signal, Some(15));
+    assert!(is_alive(rig.pid("0").await));
+    agent.shut_down().await;
+    assert_eq!(rig.ending(0).await.signal, Some(15));
 }

@@ -28,6 +28,12 @@ pub(crate) struct Cell {
     pub refuse_reports: Option<Reason>,
     pub reports_refused: usize,
     pub heartbeats: usize,
+    /// Of those, the ones that asked to be acknowledged.
+    pub heartbeats_that_asked: usize,
+    pub withholds_acknowledgements: bool,
+    pub lease_ms: u64,
+    /// Each attempt's conditions, as they were taken.
+    pub conditions: BTreeMap<u32, Vec<v1::Condition>>,
     pub hello: Option<v1::Hello>,
     pub has_left: bool,
     pub live: BTreeMap<u32, (Phase, v1::TaskTemplate)>,
@@ -49,7 +55,11 @@ impl Store {
         let address = incoming.local_addr().expect("an address").to_string();
         let store = Self {
             address,
-            cell: Arc::new(Mutex::new(Cell { id: "cell-a".into(), ..Cell::default() })),
+            cell: Arc::new(Mutex::new(Cell {
+                id: "cell-a".into(),
+                lease_ms: 600,
+                ..Cell::default()
+            })),
         };
         tokio::spawn(
             tonic::transport::Server::builder()
@@ -80,6 +90,18 @@ impl Cell {
         }
     }
 
+    pub(crate) fn condition(&self, index: u32) -> Option<&v1::Condition> {
+        self.conditions.get(&index)?.last()
+    }
+
+    fn hear(&mut self, v1::NodeHeartbeat { sequence }: v1::NodeHeartbeat) {
+        self.heartbeats += 1;
+        self.heartbeats_that_asked += usize::from(sequence > 0);
+        if sequence > 0 && !self.withholds_acknowledgements {
+            self.send(attach_response::Kind::HeartbeatAck(v1::HeartbeatAck { sequence }));
+        }
+    }
+
     fn publish(&mut self, indexes: &[u32], complete: bool) {
         self.revision += 1;
         let mut message =
@@ -94,6 +116,7 @@ impl Cell {
                 template: message.templates.len() as u32,
                 phase: (*phase).into(),
                 gpus: Vec::new(),
+                condition: self.condition(index).cloned(),
                 ports: template
                     .task
                     .iter()
@@ -136,7 +159,7 @@ impl Agents for Store {
         };
         Ok(Response::new(v1::RegisterNodeResponse {
             session: Some(session),
-            lease_ms: 600,
+            lease_ms: cell.lease_ms,
             cell_id: cell.id.clone(),
         }))
     }
@@ -163,7 +186,8 @@ impl Agents for Store {
             while let Ok(Some(message)) = upward.message().await {
                 match message.kind {
                     Some(attach_request::Kind::LogData(data)) => store.cell().log_data = Some(data),
-                    _ => store.cell().heartbeats += 1,
+                    Some(attach_request::Kind::Heartbeat(beat)) => store.cell().hear(beat),
+                    _ => {}
                 }
             }
         });
@@ -180,6 +204,9 @@ impl Agents for Store {
         let mut ended = Vec::new();
         for report in request.reports {
             let index = report.attempt.unwrap_or_default().index;
+            let known = cell.condition(index).map_or(0, |known| known.sequence);
+            let newer = report.condition.clone().filter(|new| new.sequence > known);
+            cell.conditions.entry(index).or_default().extend(newer);
             let Some((phase, _)) = cell.live.get_mut(&index) else { continue };
             *phase = report.phase().max(*phase);
             if *phase == Phase::Ended {
