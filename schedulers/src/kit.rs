@@ -224,10 +224,21 @@ impl TestCell {
     /// Reports that a job's placed attempts have started.
     #[track_caller]
     pub fn run(&mut self, job: &str) {
-        for attempt in self.live(job).into_iter().filter(|it| it.phase() == Phase::Placed) {
+        self.advance(job, Phase::Running);
+    }
+
+    /// Reports that a service's live attempts have become healthy.
+    #[track_caller]
+    pub fn make_healthy(&mut self, job: &str) {
+        self.advance(job, Phase::Ready);
+    }
+
+    #[track_caller]
+    fn advance(&mut self, job: &str, phase: Phase) {
+        for attempt in self.live(job).into_iter().filter(|it| it.phase() < phase) {
             let report = v1::AttemptReport {
                 attempt: Some(attempt.id().into()),
-                phase: Phase::Running.into(),
+                phase: phase.into(),
                 ..Default::default()
             };
             self.report(&self.node_name(&attempt), vec![report], false);

@@ -117,3 +117,39 @@ fn it_catches_too_many_tasks_on_one_node() {
     };
     assert_caught(records(&world.cell).into_iter().map(crowd).collect(), "over its cap");
 }
+
+#[test]
+fn it_catches_surges_ports_and_stop_first_attempts_that_break_their_rules() {
+    let mut world = World::with_nodes(1);
+    let web = world.submit(service("web", 1).expose(80));
+    let old = world.place(web, 0, 1);
+    world.report(reached(old, Phase::Ready));
+    world.run(restart(web)).unwrap();
+    assert!(
+        world.operate(Op::Surge(internal::Surge { attempt: Some(old.into()), spec_version: 2 }))
+    );
+    world.place(web, 0, 1);
+    let broken = |change: fn(&mut Kind)| {
+        let mut records = records(&world.cell);
+        records.iter_mut().for_each(change);
+        records
+    };
+    macro_rules! each {
+        ($kind:ident, |$it:ident| $change:expr) => {
+            broken(|record| {
+                if let Kind::$kind($it) = record {
+                    $change
+                }
+            })
+        };
+    }
+    assert_caught(each!(Attempt, |it| it.outgoing = false), "is both");
+    assert_caught(each!(Attempt, |it| it.outgoing = true), "cannot be outgoing");
+    assert_caught(each!(Attempt, |it| it.set_phase(Phase::Ready)), "outlived a healthy successor");
+    assert_caught(each!(Attempt, |it| it.ports = vec![79 + it.spec_version]), "is also a task's");
+    assert_caught(each!(Job, |it| it.rollout = None), "has no rollout");
+    assert_caught(
+        each!(Spec, |it| it.spec.as_mut().unwrap().set_on_cut_off(CutOff::StopFirst)),
+        "overlaps",
+    );
+}

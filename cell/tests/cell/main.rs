@@ -3,6 +3,7 @@
 
 mod attempts;
 mod checker;
+mod configs;
 mod conflicts;
 mod control;
 mod dependencies;
@@ -17,6 +18,8 @@ mod refusals;
 mod requests;
 mod restore;
 mod runs;
+mod service_specs;
+mod services;
 mod snapshots;
 mod specs;
 mod victims;

@@ -62,6 +62,7 @@ fn a_job_is_kept_for_a_time_after_its_end() {
     let mut world = keeping(Retention { job_age_ms: 1000, ..Retention::default() });
     let job = world.apply(batch("job", 1));
     world.apply(service("web", 1));
+    world.advance_all(Phase::Ready);
     world.pass(5000);
     world.exit(job, 0, 0);
     world.pass(999);

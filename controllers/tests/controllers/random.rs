@@ -39,7 +39,20 @@ fn all_work_ends_and_the_controllers_go_quiet() {
         assert_eq!(fresh, [], "the running controllers overlooked this");
         endings.extend(world.cell.events().map(|event| event.action.clone()));
     }
-    for ending in ["succeeded", "failed", "cancelled", "deleted", "updated", "lost"] {
+    for ending in [
+        "succeeded",
+        "failed",
+        "cancelled",
+        "deleted",
+        "updated",
+        "lost",
+        "rolled-out",
+        "rolled-back",
+        "rollout-failed",
+        "scaled",
+        "restarted",
+        "draining",
+    ] {
         assert!(endings.contains(ending), "nothing was ever {ending}");
     }
 }
@@ -49,7 +62,7 @@ fn disturb(world: &mut World, dice: &mut StdRng, decided: &mut Vec<Vec<Operation
     let number = dice.random_range(1..=NODES);
     let job = world.cell.jobs().filter(|job| !job.status().deleted).map(Job::id).choose(dice);
     let attempt = world.attempts(|it| it.phase() != Phase::Ended).into_iter().choose(dice);
-    match (dice.random_range(0..50), job, attempt) {
+    match (dice.random_range(0..56), job, attempt) {
         (0..5, ..) => _ = world.try_apply(any_job(dice)),
         (5, Some(job), _) if dice.random() => world.cancel(job),
         (5, Some(job), _) => world.delete(job),
@@ -66,6 +79,13 @@ fn disturb(world: &mut World, dice: &mut StdRng, decided: &mut Vec<Vec<Operation
         (23..27, _, Some(attempt)) => world.advance(attempt, Phase::Running),
         (27..30, _, Some(attempt)) => world.exit_with(attempt, 1, ""),
         (30..38, _, Some(attempt)) => go_well(world, attempt),
+        (50, Some(job), _) => _ = world.scale(job, dice.random_range(0..5)),
+        (51, Some(job), _) => _ = world.restart(job),
+        (52, Some(job), _) => _ = world.roll_back(job),
+        (53, ..) => world.drain(number, dice.random()),
+        (54 | 55, _, Some(attempt)) if !world.job(attempt.task.job).spec().is_finite() => {
+            world.set_unready(attempt, dice.random())
+        }
         _ => decided.extend(Some(world.step()).filter(|operations| !operations.is_empty())),
     }
 }
@@ -80,8 +100,15 @@ fn any_job(dice: &mut StdRng) -> JobSpec {
         deadline_ms: if dice.random_ratio(1, 5) { 10_000 } else { 0 },
         ..batch(&name, tasks)
     };
-    match dice.random_range(0..9) {
-        0 | 1 => release(service("web", tasks - 1), &program),
+    let mut web = release(service("web", tasks - 1), &program);
+    let rollout = web.rollout.insert(Rollout { progress_deadline_ms: 5000, ..Default::default() });
+    rollout.max_failures = Some(dice.random_range(0..3));
+    let finite = if dice.random_ratio(1, 4) { stop_first(finite) } else { finite };
+    match dice.random_range(0..12) {
+        0 | 1 => web,
+        9 => stop_first(web),
+        10 => budgeted(paced(web, 2, 1), 1),
+        11 => without_rollback(web),
         2 | 3 => release(system("logs"), &program),
         4 => mapreduce(&name, 2),
         5 => JobSpec { gang: true, ..finite },
@@ -99,13 +126,24 @@ fn go_well(world: &mut World, id: AttemptId) {
     }
 }
 
-/// The faults stop: lost nodes return, and every task that starts goes well.
+/// The faults stop: nodes return to service, a stopped update is tried again, and every task goes well.
 fn recover(world: &mut World) {
     let lost = world.cell.nodes().filter(|node| !node.is_ready()).map(|node| node.id().0);
     let back: Vec<_> = lost.chain(1..=3).collect();
     back.into_iter().for_each(|number| world.register(node(number)));
+    (1..=NODES).for_each(|number| world.drain(number, false));
     loop {
         world.settle();
+        let ailing = world.attempts(|it| it.phase() == Phase::Ready && !it.is_healthy());
+        let stopped =
+            world.cell.jobs().find(|job| job.rollout_has_failed() && !job.spec().is_system());
+        if let Some(&id) = ailing.first() {
+            world.set_unready(id, false);
+            continue;
+        } else if let Some(job) = stopped.filter(|job| job.has_way_back()).map(Job::id) {
+            world.restart(job).unwrap();
+            continue;
+        }
         let unsettled = world.attempts(|it| it.phase() < Phase::Ready);
         match world.controllers.wake_at_ms() {
             _ if !unsettled.is_empty() => unsettled.into_iter().for_each(|id| go_well(world, id)),
@@ -127,5 +165,6 @@ fn assert_at_rest(world: &World, job: &Job) {
         spec.is_system() && world.cell.node(NodeId(task.index)).unwrap().free("cpu") == 0
     };
     assert!(world.cell.demand(job).all(crowded_out), "{job:?}");
-    assert!(counts.demand > 0 || job.status().rolled_out_version == spec.task_version(), "{job:?}");
+    assert!(counts.demand > 0 || job.rollout().is_none(), "{job:?}");
+    assert_eq!(counts.live, counts.ready, "a surge is left over in {job:?}");
 }

@@ -1,12 +1,9 @@
-//! Services: restarts, scaling and rolling updates.
+//! Services: restarts and scaling.
 
 use crate::world::*;
 
 fn serving(tasks: u32) -> (World, JobId) {
-    let mut world = World::with_nodes(3);
-    let web = world.apply(service("web", tasks));
-    world.advance_all(Phase::Ready);
-    (world, web)
+    World::serving(3, service("web", tasks))
 }
 
 /// Ends task 0, and tells how long it takes to come back.
@@ -58,33 +55,11 @@ fn growing_straight_after_shrinking_keeps_the_tasks() {
 }
 
 #[test]
-fn a_rolling_update_replaces_a_quarter_at_a_time() {
-    let (mut world, web) = serving(8);
-    world.apply(release(service("web", 8), "v2"));
-    for replaced in [2, 4, 6, 8] {
-        let new = world.attempts(|it| it.spec().version() == 2).len();
-        assert_eq!((new, world.job(web).counts().ready), (replaced, 6));
-        for id in world.attempts(|it| it.phase() == Phase::Placed) {
-            world.advance(id, Phase::Ready);
-        }
+fn an_unready_attempt_leaves_the_endpoints_and_keeps_running() {
+    let (mut world, web) = serving(2);
+    let first = web.task(0, 0).attempt(1);
+    for (unready, endpoints) in [(true, 1), (false, 2)] {
+        world.set_unready(first, unready);
+        assert_eq!((world.cell.endpoints(web).count(), &*world.live(web)), (endpoints, "0#1 1#1"));
     }
-    assert_eq!((world.job(web).status().rolled_out_version, world.job(web).counts().ready), (2, 8));
-}
-
-#[test]
-fn a_release_that_never_becomes_ready_stops_early_and_the_next_one_gets_through() {
-    let (mut world, web) = serving(3);
-    world.apply(release(service("web", 3), "broken"));
-    world.exit(web, 0, 1);
-    world.pass(3_600_000);
-    assert_eq!(world.live(web), "0#3 1#1 2#1");
-    assert_eq!(world.job(web).status().rolled_out_version, 1);
-
-    world.apply(release(service("web", 3), "mended"));
-    for index in 0..3 {
-        assert_eq!(world.job(web).counts().ready, 2);
-        world.advance(world.cell.latest_attempt(web.task(0, index)).unwrap().id(), Phase::Ready);
-    }
-    assert_eq!(world.live(web), "0#4 1#2 2#2");
-    assert_eq!(world.job(web).status().rolled_out_version, 3);
 }

@@ -50,3 +50,26 @@ pub(crate) fn mapreduce(name: &str, reducers: u32) -> JobSpec {
 pub(crate) fn after(dependency: &str, job: JobSpec) -> JobSpec {
     JobSpec { after: vec![dependency.into()], ..job }
 }
+
+pub(crate) fn tasks(count: u32) -> Option<Portion> {
+    Some(Portion { of: Some(portion::Of::Tasks(count)) })
+}
+
+/// The same job with its `max_surge` and `max_unavailable`.
+pub(crate) fn paced(job: JobSpec, surge: u32, unavailable: u32) -> JobSpec {
+    let (max_surge, max_unavailable) = (tasks(surge), tasks(unavailable));
+    JobSpec { rollout: Some(Rollout { max_surge, max_unavailable, ..Default::default() }), ..job }
+}
+
+pub(crate) fn without_rollback(mut job: JobSpec) -> JobSpec {
+    job.rollout.get_or_insert_default().auto_rollback = Some(false);
+    job
+}
+
+pub(crate) fn budgeted(job: JobSpec, budget: u32) -> JobSpec {
+    JobSpec { disruption_budget: tasks(budget), ..job }
+}
+
+pub(crate) fn stop_first(job: JobSpec) -> JobSpec {
+    JobSpec { on_cut_off: CutOff::StopFirst.into(), ..job }
+}

@@ -22,6 +22,8 @@ pub(crate) struct World {
     pub(crate) settles: bool,
     /// Whether agents report at once that a task has stopped.
     pub(crate) stops_promptly: bool,
+    /// Whether the leader is killed before each step of the controllers.
+    pub(crate) forgets: bool,
     stepped_at: u64,
     sequence: u64,
 }
@@ -37,16 +39,29 @@ impl World {
             session: SchedulerSession::default(),
             settles: true,
             stops_promptly: true,
+            forgets: false,
             stepped_at: 0,
             sequence: 0,
         };
-        let (scheduler, instance) = ("any".into(), "one".into());
-        let request = RegisterSchedulerRequest { scheduler, instance, ..Default::default() };
-        let outcome = world.send(Action::RegisterScheduler(request)).unwrap();
-        let outcome::Kind::SchedulerSession(session) = outcome else { panic!() };
-        world.session = session;
+        world.enrol();
         (1..=count).for_each(|number| world.register(node(number)));
         world
+    }
+
+    /// With a service whose tasks are all healthy.
+    pub(crate) fn serving(nodes: u32, service: JobSpec) -> (Self, JobId) {
+        let mut world = Self::with_nodes(nodes);
+        let id = world.apply(service);
+        world.advance_all(Phase::Ready);
+        (world, id)
+    }
+
+    pub(crate) fn enrol(&mut self) {
+        let (scheduler, instance) = ("any".into(), "one".into());
+        let request = RegisterSchedulerRequest { scheduler, instance, ..Default::default() };
+        let outcome = self.send(Action::RegisterScheduler(request)).unwrap();
+        let outcome::Kind::SchedulerSession(session) = outcome else { panic!() };
+        self.session = session;
     }
 
     fn send(&mut self, action: Action) -> Result<outcome::Kind, Error> {
@@ -78,6 +93,9 @@ impl World {
             return Vec::new();
         }
         self.stepped_at = self.cell.revision();
+        if self.forgets {
+            self.controllers = Controllers::default();
+        }
         let operations = self.controllers.step(&self.cell, self.now_ms);
         if !operations.is_empty() {
             self.send(Action::Control(Control { operations: operations.clone() })).unwrap();
@@ -155,7 +173,8 @@ impl World {
 
     fn report(&self, id: AttemptId, phase: Phase, exit_code: Option<i32>, result: &str) -> Action {
         let node = self.cell.node(self.cell.attempt(id).unwrap().node()).unwrap();
-        let (incarnation, node_id, epoch) = ("first".into(), node.id().0, node.epoch());
+        let (node_id, epoch) = (node.id().0, node.epoch());
+        let incarnation = self.cell.info().incarnation.clone();
         let session = Some(NodeSession { incarnation, node_id, epoch, ..Default::default() });
         let cause = EndCause::Exited.into();
         let ending = exit_code.map(|_| Ending { cause, exit_code, ..Default::default() });
@@ -192,6 +211,61 @@ impl World {
         let job = Some(JobRef { id: job.0, ..Default::default() });
         self.act(Action::HoldJob(HoldJobRequest { job, release: !held, ..Default::default() }))
             .unwrap();
+    }
+
+    pub(crate) fn scale(&mut self, job: JobId, tasks: u32) -> Result<(), Error> {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::ScaleJob(ScaleJobRequest { job, tasks, ..Default::default() })).map(drop)
+    }
+
+    pub(crate) fn restart(&mut self, job: JobId) -> Result<(), Error> {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::RestartJob(RestartJobRequest { job, ..Default::default() })).map(drop)
+    }
+
+    pub(crate) fn roll_back(&mut self, job: JobId) -> Result<(), Error> {
+        let job = Some(JobRef { id: job.0, ..Default::default() });
+        self.act(Action::RollbackJob(RollbackJobRequest { job, ..Default::default() })).map(drop)
+    }
+
+    /// Drains a node, or puts it back in service.
+    pub(crate) fn drain(&mut self, node: u32, drain: bool) {
+        let request = CordonNodeRequest {
+            name: format!("n{node}"),
+            drain,
+            lift: !drain,
+            ..Default::default()
+        };
+        self.act(Action::CordonNode(request)).unwrap();
+    }
+
+    /// Reports that an attempt is ready, and whether it now fails its readiness check.
+    pub(crate) fn set_unready(&mut self, id: AttemptId, unready: bool) {
+        let sequence = self.cell.attempt(id).unwrap().condition().map_or(1, |it| it.sequence + 1);
+        let Action::Report(mut request) = self.report(id, Phase::Ready, None, "") else { panic!() };
+        request.reports[0].condition =
+            Some(Condition { sequence, unready, message: String::new() });
+        self.act(Action::Report(request)).unwrap();
+    }
+
+    /// Lets one starting attempt after another become healthy. Tells the fewest tasks that were
+    /// healthy meanwhile, and the most attempts that were live.
+    pub(crate) fn go_well(&mut self, job: JobId) -> (u32, u32) {
+        let (mut fewest, mut most) = (u32::MAX, 0);
+        loop {
+            let counts = self.job(job).counts();
+            (fewest, most) = (fewest.min(counts.ready), most.max(counts.live));
+            let Some(&id) = self.starting(job).first() else { return (fewest, most) };
+            self.advance(id, Phase::Ready);
+        }
+    }
+
+    /// Lets a job's first starting attempt fail, and some time pass, again and again.
+    pub(crate) fn go_badly(&mut self, job: JobId, times: u32) {
+        for _ in 0..times {
+            self.exit_with(self.starting(job)[0], 1, "");
+            self.pass(2000);
+        }
     }
 
     pub(crate) fn register(&mut self, node: NodeSpec) {
@@ -249,6 +323,16 @@ impl World {
     pub(crate) fn live(&self, job: JobId) -> String {
         let live = self.attempts(|it| it.is_live() && it.id().task.job == job);
         Vec::from_iter(live.iter().map(|id| format!("{}#{}", id.task.index, id.number))).join(" ")
+    }
+
+    pub(crate) fn starting(&self, job: JobId) -> Vec<AttemptId> {
+        self.attempts(|it| it.phase() < Phase::Ready && it.id().task.job == job)
+    }
+
+    /// The version whose update failed, the one that it went back to, and why.
+    pub(crate) fn failure(&self, job: JobId) -> Option<(u32, u32, &str)> {
+        let failed = self.job(job).status().failed_rollout.as_ref()?;
+        Some((failed.spec_version, failed.rolled_back_to, &failed.reason))
     }
 
     /// A job's state, and why it ended so.

@@ -100,3 +100,20 @@ fn a_system_job_runs_on_each_matching_node_even_a_full_or_a_new_one() {
     cell.settle();
     assert_eq!(cell.nodes_of("logs"), ["n1", "n2", "n4"]);
 }
+
+#[test]
+fn an_update_by_surge_leaves_the_replicas_as_spread_as_they_were() {
+    for rule in ["", "spread: zone", "max_per_node: 1"] {
+        let mut cell = cell();
+        ["zone=a", "zone=b", "zone=c"].into_iter().for_each(|zone| cell.add_nodes(2, NODE, zone));
+        for release in ["one", "two"] {
+            cell.submit("web", &format!("type: service, tasks: 3, env: {{V: {release}}}, {rule}"));
+            for _ in 0..3 {
+                cell.settle();
+                cell.make_healthy("web");
+            }
+        }
+        assert!(cell.live("web").iter().all(|attempt| attempt.spec().version() == 2));
+        assert_eq!(counts(&cell, "web", "zone"), [1, 1, 1], "with {rule:?}");
+    }
+}

@@ -25,11 +25,12 @@ impl Actors {
         }
         let action = loop {
             let seen = dice.any(self.snapshots.iter().rev().take(STALEST)).unwrap();
-            let action = match dice.within(0..23) {
+            let action = match dice.within(0..25) {
                 0..8 => scheduler(dice, seen, world),
                 20 => reserver(dice, seen, world),
                 21 => backer(dice, seen, world),
                 22 => holder(dice, seen),
+                23 | 24 => releaser(dice, seen),
                 8..10 => agent(dice, seen),
                 10..14 => Some(control(controllers(dice, seen))),
                 14..18 => user(dice, seen),
@@ -101,8 +102,21 @@ fn holder(dice: &mut Dice, seen: &Cell) -> Option<Action> {
         Action::CordonNode(CordonNodeRequest {
             name: node.name().into(),
             lift: undoes,
+            drain: !undoes && dice.one_in(2),
             ..Default::default()
         })
+    })
+}
+
+/// Changes a service, or a secret that jobs may import.
+fn releaser(dice: &mut Dice, seen: &Cell) -> Option<Action> {
+    let job = dice.any(seen.jobs().filter(|job| !job.spec().is_finite())).map(Job::id);
+    Some(match dice.within(0..8) {
+        0 => scale(job?, dice.within(0..5)),
+        1 | 2 => restart(job?),
+        3 => rollback(job?, dice.within(0..3)),
+        4 => delete_secret("db"),
+        _ => applying([secret("db", &[(dice.pick(["a", "a", "b"]), dice.pick(["1", "2"]))])]),
     })
 }
 
@@ -127,7 +141,8 @@ fn claim(dice: &mut Dice, seen: &Cell, job: &Job, task: omega_cell::TaskId) -> C
 
 fn agent(dice: &mut Dice, seen: &Cell) -> Option<Action> {
     let node = dice.any(seen.nodes())?.id();
-    let report = |attempt: &omega_cell::Attempt| match dice.within(0..5) {
+    let report = |attempt: &omega_cell::Attempt| match dice.within(0..6) {
+        5 => condition(attempt.id(), Phase::Ready, dice.within(0..4), dice.one_in(2)),
         0 => reached(attempt.id(), Phase::Running),
         1 => reached(attempt.id(), Phase::Ready),
         2 => exited(attempt.id(), 1),
@@ -141,6 +156,7 @@ fn controllers(dice: &mut Dice, seen: &Cell) -> Vec<Op> {
     let mut operations = Vec::new();
     for job in seen.jobs() {
         let (id, stages) = (job.id(), job.status().stages.len() as u32);
+        let (spec_version, task_version) = (job.spec().version(), job.spec().task_version());
         let tasks =
             job.spec().declared().tasks.unwrap_or(if job.spec().is_system() { 0 } else { 2 });
         operations.push(open(job, if job.spec().is_finite() { stages } else { 0 }, tasks));
@@ -160,14 +176,22 @@ fn controllers(dice: &mut Dice, seen: &Cell) -> Vec<Op> {
             let stops = !job.is_active() || dice.one_in(20);
             operations.extend(stops.then(|| stop(job, attempt, EndCause::Cancelled)));
             operations.extend(dice.one_in(3).then(|| Op::Fold(attempt.into())));
+            let surge = internal::Surge { attempt: Some(attempt.into()), spec_version };
+            operations.extend([Op::Surge(surge), Op::EndSurge(attempt.into())]);
         }
         if job.spec().is_finite() && job.unfinished() == 0 && stages > 0 || dice.one_in(25) {
             operations.push(end(job, dice.pick([State::Succeeded, State::Failed])));
         }
-        let rolled_out =
-            internal::RolledOut { job_id: id.0, task_version: job.spec().task_version() };
+        let failure = internal::FailRollout { job_id: id.0, spec_version, reason: "so".into() };
+        operations.extend(dice.one_in(6).then_some(Op::FailRollout(failure)));
         operations.extend([
-            Op::RolledOut(rolled_out),
+            Op::RolledOut(internal::RolledOut { job_id: id.0, task_version }),
+            Op::RolloutProgress(internal::RolloutProgress {
+                job_id: id.0,
+                task_version,
+                healthy: 1,
+            }),
+            Op::LiftFence(id.0),
             Op::ExpireReservation(id.0),
             Op::Sweep(id.0),
             Op::Purge(id.0),

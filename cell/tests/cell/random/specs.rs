@@ -33,7 +33,7 @@ pub(super) fn any_job(dice: &mut Dice) -> JobSpec {
 fn any_option(dice: &mut Dice, job: JobSpec) -> JobSpec {
     let (own, other, domain) = (job.name.clone(), dice.pick(NAMES), dice.pick(["", "zone"]));
     let other = dice.pick([own.as_str(), other]);
-    match dice.within(0..13) {
+    match dice.within(0..17) {
         0 => job.rules(|it| it.selector.push(label("zone", Operator::In, &["a"]))),
         1 => job.rules(|it| it.tolerations.push(Toleration { taint: "spot".into(), value: None })),
         2 => job.rules(|it| it.max_per_node = 1),
@@ -44,6 +44,10 @@ fn any_option(dice: &mut Dice, job: JobSpec) -> JobSpec {
         8 | 9 => job.near(other, domain),
         10 => job.avoid(other, domain),
         11 => job.after(dice.pick(NAMES)),
+        13 => job.but(|it| it.set_on_cut_off(CutOff::StopFirst)),
+        14 if job.r#type() == JobType::Service => job.expose(dice.pick([80, 81])),
+        14..17 => job
+            .importing(Import { optional: !dice.one_in(4), ..import("db", dice.pick(["", "a"])) }),
         _ => job.but(|it| it.scheduler = "rival".into()),
     }
 }

@@ -71,6 +71,7 @@ fn derived(cell: &Cell) -> Vec<String> {
         list(cell.ended_attempts(false)),
         list(cell.nodes_after("").map(Node::id)),
         list(cell.label_values("zone")),
+        list(cell.exposed_ports().map(|(port, job, _)| (port, job.id()))),
         list(cell.job_names_from("").map(|name| cell.resolve(&by_id(JobId(name.job_id))).is_ok())),
     ];
     for node in cell.nodes() {
@@ -84,6 +85,9 @@ fn derived(cell: &Cell) -> Vec<String> {
             list(usage.iter().map(|usage| (usage.tasks(), usage.resources().to_string()))),
             list((0..spec.stage_names().len() as u32).map(|stage| job.counts_of(stage))),
             list(cell.dependents(job.id())),
+            list(cell.select(job.id(), |it| !it.draining).map(|attempt| attempt.id())),
+            list(cell.endpoints(job.id()).map(|attempt| attempt.id())),
+            format!("{:?}", cell.run_fence(job)),
             list(cell.jobs_with_demand(spec.scheduler()).map(Job::id)),
             list(cell.nodes().filter(|_| job.is_active()).map(|node| fit.check(cell, node))),
         ]);
@@ -119,5 +123,12 @@ fn check_differences(old: &Cell, new: &Cell) {
     check([old, new].map(|cell| cell.jobs().map(job).collect()), new.changed_jobs(old));
     check([old, new].map(attempts), new.changed_attempts(old));
     check([old, new].map(setbacks), new.changed_setbacks(old));
+    let routes = |cell: &Cell| {
+        let endpoints = |job: &Job| list(cell.endpoints(job.id()).map(|attempt| attempt.id()));
+        cell.exposed_ports()
+            .map(|(port, job, name)| (port, (name.to_owned(), endpoints(job))))
+            .collect()
+    };
+    check([old, new].map(routes), new.changed_exposed_ports(old).into_iter());
     assert!(new.changed_quotas(old) || new.quotas().eq(old.quotas()));
 }

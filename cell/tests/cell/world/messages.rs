@@ -123,3 +123,39 @@ pub(crate) fn end(job: &Job, state: State) -> Op {
 pub(crate) fn resume(incarnation: &str) -> Action {
     Action::Resume(internal::Resume { incarnation: incarnation.into(), node_lease_ms: 12_000 })
 }
+
+pub(crate) fn scale(job: JobId, tasks: u32) -> Action {
+    Action::ScaleJob(ScaleJobRequest { job: Some(by_id(job)), tasks, ..Default::default() })
+}
+
+pub(crate) fn restart(job: JobId) -> Action {
+    Action::RestartJob(RestartJobRequest { job: Some(by_id(job)), ..Default::default() })
+}
+
+pub(crate) fn rollback(job: JobId, spec_version: u32) -> Action {
+    Action::RollbackJob(RollbackJobRequest {
+        job: Some(by_id(job)),
+        spec_version,
+        ..Default::default()
+    })
+}
+
+pub(crate) fn applying(documents: impl IntoIterator<Item = Document>) -> Action {
+    Action::Apply(ApplyRequest { documents: documents.into_iter().collect(), ..Default::default() })
+}
+
+pub(crate) fn delete_secret(name: &str) -> Action {
+    let config =
+        ConfigRef { kind: ConfigKind::Secret.into(), name: name.into(), ..Default::default() };
+    Action::DeleteConfig(DeleteConfigRequest { config: Some(config), ..Default::default() })
+}
+
+pub(crate) fn condition(
+    id: AttemptId,
+    phase: Phase,
+    sequence: u32,
+    unready: bool,
+) -> AttemptReport {
+    let condition = Some(Condition { sequence, unready, message: "so".into() });
+    AttemptReport { condition, ..reached(id, phase) }
+}

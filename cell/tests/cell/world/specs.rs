@@ -64,6 +64,21 @@ pub(crate) fn jobs(jobs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
     ApplyRequest { documents, ..Default::default() }
 }
 
+pub(crate) fn secret(name: &str, values: &[(&str, &str)]) -> Document {
+    let data = values.iter().map(|&(key, value)| (key.into(), value.to_owned().into())).collect();
+    document(document::Kind::Secret(ConfigSpec { name: name.into(), data, ..Default::default() }))
+}
+
+/// Of a secret: one key, or with an empty one all of them.
+pub(crate) fn import(name: &str, key: &str) -> Import {
+    Import {
+        kind: ConfigKind::Secret.into(),
+        name: name.into(),
+        key: key.into(),
+        ..Default::default()
+    }
+}
+
 pub(crate) fn by_id(job: JobId) -> JobRef {
     JobRef { id: job.0, ..Default::default() }
 }
@@ -84,6 +99,9 @@ pub(crate) trait JobOptions {
     fn cpus(self, count: u64) -> Self;
     fn gpu_millis(self, millis: u64) -> Self;
     fn port(self, number: u32) -> Self;
+    fn expose(self, number: u32) -> Self;
+    fn importing(self, import: Import) -> Self;
+    fn running(self, program: &str) -> Self;
     fn ranked(self, priority: u32) -> Self;
     fn after(self, job: &str) -> Self;
     fn near(self, job: &str, label: &str) -> Self;
@@ -110,6 +128,18 @@ impl JobOptions for JobSpec {
 
     fn port(self, number: u32) -> Self {
         self.task(|task| task.ports.push(Port { name: format!("p{}", task.ports.len()), number }))
+    }
+
+    fn expose(self, number: u32) -> Self {
+        self.port(0).but(|job| _ = job.expose.insert("p0".into(), number))
+    }
+
+    fn importing(self, import: Import) -> Self {
+        self.task(|task| task.imports.push(import))
+    }
+
+    fn running(self, program: &str) -> Self {
+        self.task(|task| task.command = vec![program.into()])
     }
 
     fn ranked(self, priority: u32) -> Self {
