@@ -36,6 +36,8 @@ impl fmt::Display for Exit {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum State {
     Unstarted,
+    /// The driver has been told to start it.
+    Starting,
     Running,
     /// It, or what it left behind, has until this time.
     Stopping(Instant),
@@ -101,10 +103,17 @@ impl Member {
         if self.is_alone { message.into() } else { format!("{}: {message}", self.title()) }
     }
 
-    pub(super) fn started(&mut self, now: Instant) {
-        (self.state, self.started_at) = (State::Running, Some(now));
-        (self.exit, self.kill_at, self.trouble) = (None, None, None);
+    pub(super) fn starting(&mut self) {
+        (self.state, self.exit, self.kill_at) = (State::Starting, None, None);
         (self.has_started_up, self.passes_readiness) = (!self.has_startup, false);
+    }
+
+    /// It may have been told to stop meanwhile.
+    pub(super) fn started(&mut self, now: Instant) {
+        (self.started_at, self.trouble) = (Some(now), None);
+        if self.state == State::Starting {
+            self.state = State::Running;
+        }
     }
 
     /// Returns why it must be stopped, if it must.
@@ -149,7 +158,7 @@ impl Member {
     }
 
     pub(super) fn has_processes(&self) -> bool {
-        matches!(self.state, State::Running | State::Stopping(_) | State::Exited)
+        matches!(self.state, State::Starting | State::Running | State::Stopping(_) | State::Exited)
     }
 
     pub(super) fn lets_the_next_start(&self) -> bool {

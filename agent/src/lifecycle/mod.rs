@@ -30,7 +30,7 @@ use crate::{
 /// Processes go by their position in the task.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Action {
-    /// Answered, before the next step, by `started` or `failed_to_start`.
+    /// Answered by `started`, `exited` and `gone`, or by `failed_to_start` alone.
     Start(usize),
     /// SIGTERM now, unless it has had one, and SIGKILL at this time. Its checks end.
     Stop(usize, Instant),
@@ -90,7 +90,8 @@ impl Lifecycle {
         let member = &mut self.members[index];
         let why = member.says(why);
         self.notes.push_back(why.clone());
-        if member.state == State::Unstarted {
+        if member.started_at.is_none() {
+            member.state = State::Gone;
             self.conclude(ending(cause, &why), now);
         } else {
             member.trouble = Some(why);
@@ -173,7 +174,7 @@ impl Lifecycle {
             self.wind_down(kill_at, now);
         }
         (self.next_stop())
-            .or_else(|| self.next_start(now).map(Action::Start))
+            .or_else(|| self.next_start(now).map(|index| self.start(index)))
             .or_else(|| self.bulletin.update(self.health(now), now).map(Action::Report))
     }
 
@@ -215,6 +216,11 @@ impl Lifecycle {
             position(&|state| state == State::Unstarted)
                 .filter(|&next| self.members[..next].last().is_none_or(Member::lets_the_next_start))
         })
+    }
+
+    fn start(&mut self, index: usize) -> Action {
+        self.members[index].starting();
+        Action::Start(index)
     }
 
     fn mains(&self) -> impl Iterator<Item = &Member> {

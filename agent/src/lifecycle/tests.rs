@@ -208,3 +208,14 @@ fn all_processes_share_one_grace_which_a_passed_deadline_shortens() {
     assert_eq!(story.steps(), ["stop a in 3s"]);
     assert_eq!(story.wait(3000), ["stop s in 0ns"]);
 }
+
+#[test]
+fn a_stop_overtakes_a_start_that_is_slow() {
+    let mut story = Story::batch(vec![process("i", Init), process("a", Main)]);
+    assert_eq!(story.life.step(story.now), Some(Action::Start(0)));
+    assert_eq!(story.steps(), NOTHING);
+    story.life.retire(story.now);
+    assert_eq!(story.steps()[0], "stop i in 10s");
+    story.life.started(0, story.now);
+    assert_eq!(story.exits("i", 0), ["Lost Some(0) its node stopped it"]);
+}

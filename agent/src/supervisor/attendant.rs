@@ -18,6 +18,7 @@ use super::{
     nursery::{Child, Nursery},
     output::{self, Lines},
     site::Site,
+    start_failure::StartFailure,
 };
 use crate::{
     attempt::Outcome,
@@ -31,6 +32,8 @@ use crate::{
 pub(super) enum Input {
     Retire,
     Stop { reason: v1::Ending, overdue: Duration },
+    Started(usize),
+    FailedToStart(usize, StartFailure),
     Judged(usize, Verdict),
     Exited(usize, Exit),
     Gone(usize),
@@ -65,13 +68,14 @@ impl Attendant {
             let now = Instant::now();
             while let Some(action) = life.step(now) {
                 match action {
-                    Action::Start(index) => {
-                        if let Some(child) = self.start(index, &mut life) {
+                    Action::Start(index) => match self.nursery.start(self.program(index)) {
+                        Ok(child) => {
                             let checking = CancellationToken::new();
                             handles.insert(index, (child.tree, checking.clone()));
                             runs.push(self.follow(index, child, checking));
                         }
-                    }
+                        Err(why) => Input::FailedToStart(index, why).apply(&mut life),
+                    },
                     Action::Stop(index, kill_at) => {
                         if let Some((tree, checking)) = handles.get(&index) {
                             checking.cancel();
@@ -95,18 +99,17 @@ impl Attendant {
         }
     }
 
-    fn start(&self, index: usize, life: &mut Lifecycle) -> Option<Child> {
-        let process = &self.site.launch.task.processes[index];
-        let started = self.nursery.start(&self.site, Program::Process(process));
-        match &started {
-            Ok(_) => life.started(index, Instant::now()),
-            Err(why) => life.failed_to_start(index, why.cause(), &why.to_string(), Instant::now()),
-        }
-        started.ok()
+    fn program(&self, index: usize) -> Program<'_> {
+        Program { site: &self.site, process: &self.site.launch.task.processes[index], check: None }
     }
 
     /// Checks one run of a process and copies its output, until nothing is left of it.
     async fn follow(&self, index: usize, child: Child, checking: CancellationToken) {
+        if let Err(error) = child.exec.result().await {
+            child.gone.await.ok();
+            return self.tell(Input::FailedToStart(index, self.program(index).explain(error)));
+        }
+        self.tell(Input::Started(index));
         let processes = &self.site.launch.task.processes;
         let process = &processes[index];
         let checks = async {
@@ -144,6 +147,10 @@ impl Input {
         match self {
             Self::Retire => life.retire(now),
             Self::Stop { reason, overdue } => life.stop(reason, overdue, now),
+            Self::Started(index) => life.started(index, now),
+            Self::FailedToStart(index, why) => {
+                life.failed_to_start(index, why.cause(), &why.to_string(), now)
+            }
             Self::Judged(index, verdict) => life.judged(index, verdict, now),
             Self::Exited(index, exit) => life.exited(index, exit, now),
             Self::Gone(index) => life.gone(index, now),

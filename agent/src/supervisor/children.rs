@@ -5,8 +5,8 @@
 //! system call, where it would otherwise take a scan of `/proc` after every exit.
 
 use std::{
-    io,
-    os::unix::process::ExitStatusExt,
+    io::{self, ErrorKind, PipeWriter, Write},
+    os::unix::process::{CommandExt, ExitStatusExt},
     process::{Command, ExitStatus},
     sync::mpsc::{Receiver, SyncSender, sync_channel},
     thread,
@@ -19,12 +19,13 @@ use nix::{
         prctl,
         wait::{Id, WaitPidFlag as Flag, waitid},
     },
-    unistd::{Pid, getpid, gettid},
+    unistd::{ForkResult, Pid, fork, getpid, gettid},
 };
+use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 /// The thread that is the parent of every task's main process.
 pub(super) struct Parent {
-    commands: SyncSender<Command>,
+    commands: SyncSender<(Command, PipeWriter)>,
     children: Receiver<io::Result<Pid>>,
 }
 
@@ -32,21 +33,53 @@ impl Parent {
     /// Starts the thread, and makes this process the heir of its descendants' orphans.
     pub(super) fn new() -> io::Result<Self> {
         prctl::set_child_subreaper(true)?;
-        let (commands, queue) = sync_channel::<Command>(1);
+        let (commands, queue) = sync_channel(1);
         let (born, children) = sync_channel(1);
         thread::Builder::new().name("parent".into()).spawn(move || {
-            for mut command in queue {
-                born.send(command.spawn().map(|child| Pid::from_raw(child.id().cast_signed())))
-                    .ok();
+            for (command, failure) in queue {
+                born.send(fork_into(command, failure)).ok();
             }
         })?;
         Ok(Self { commands, children })
     }
 
-    /// Blocks until the program is running, so that no child is reaped before it is known.
-    pub(super) fn spawn(&self, command: Command) -> io::Result<Pid> {
-        self.commands.send(command).map_err(io::Error::other)?;
-        self.children.recv().map_err(io::Error::other)?
+    /// Blocks until the child exists, so that none is reaped before it is known. It does not wait
+    /// for the program: in the cgroup of a busy task, a child can take any time to get that far.
+    pub(super) fn spawn(&self, command: Command) -> io::Result<(Pid, Exec)> {
+        let (reader, writer) = io::pipe()?;
+        let exec = Exec(pipe::Receiver::from_owned_fd(reader.into())?);
+        self.commands.send((command, writer)).map_err(io::Error::other)?;
+        Ok((self.children.recv().map_err(io::Error::other)??, exec))
+    }
+}
+
+/// A child on its way to becoming its program. The pipe closes when it has, or brings an error.
+pub(super) struct Exec(pipe::Receiver);
+
+impl Exec {
+    pub(super) async fn result(mut self) -> io::Result<()> {
+        match self.0.read_i32().await {
+            Err(_) => Ok(()),
+            Ok(0) => {
+                Err(io::Error::new(ErrorKind::InvalidInput, "a word or a variable holds a NUL"))
+            }
+            Ok(code) => Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}
+
+#[allow(unsafe_code, reason = "`Command::spawn` would wait for the program to start")]
+fn fork_into(mut command: Command, mut failure: PipeWriter) -> io::Result<Pid> {
+    // SAFETY: besides system calls, the child only allocates, which the C library keeps safe across
+    // a fork, and takes the environment's lock to read, which no thread here ever takes to write.
+    match unsafe { fork() }? {
+        ForkResult::Parent { child } => Ok(child),
+        ForkResult::Child => {
+            let code = command.exec().raw_os_error().unwrap_or(0);
+            failure.write_all(&code.to_be_bytes()).ok();
+            // SAFETY: it runs none of the supervisor's destructors or exit handlers.
+            unsafe { libc::_exit(libc::EXIT_FAILURE) }
+        }
     }
 }
 

@@ -37,9 +37,11 @@ impl<J: Fn(Verdict)> Subject for Examinee<'_, J> {
     }
 
     async fn run(&self, command: &[String]) -> Result<(), Failure> {
-        let child = (self.nursery.start(self.site, Program::Check(self.process, command)))
-            .map_err(|why| format!("cannot start: {why}"))?;
+        let program = Program { site: self.site, process: self.process, check: Some(command) };
+        let cannot_start = |why| format!("cannot start: {why}");
+        let child = self.nursery.start(program).map_err(cannot_start)?;
         let _killer = KillOnDrop(self.nursery, child.tree);
+        child.exec.result().await.map_err(|error| cannot_start(program.explain(error)))?;
         let mut printed = Vec::new();
         let exit = output::copy(&self.site.log, child.output, child.exit, |_, bytes| {
             printed.extend(bytes.iter().take(limits::CHECK_OUTPUT_BYTES - printed.len()));

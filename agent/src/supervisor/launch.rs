@@ -29,7 +29,7 @@ use nix::{
 use tokio::net::unix::pipe;
 
 use super::{
-    children::Parent,
+    children::{Exec, Parent},
     protocol::Launch,
     scratch::{RESULT_VARIABLE, is_open_to_all},
     site::Site,
@@ -49,13 +49,53 @@ pub(super) struct Launcher {
 
 /// What to run, with the variables and the folder of one of the task's processes.
 #[derive(Clone, Copy)]
-pub(super) enum Program<'a> {
-    Process(&'a Process),
-    Check(&'a Process, &'a [String]),
+pub(super) struct Program<'a> {
+    pub site: &'a Site,
+    pub process: &'a Process,
+    /// The command of a check, to run in place of the process's own.
+    pub check: Option<&'a [String]>,
+}
+
+impl<'a> Program<'a> {
+    fn words(self) -> &'a [String] {
+        self.check.unwrap_or(&self.process.command)
+    }
+
+    fn path(self) -> &'a Path {
+        Path::new(match self.words().first().map_or("", String::as_str) {
+            OWN_PROGRAM => OsStr::from_bytes(&self.site.launch.own_program),
+            name => name.as_ref(),
+        })
+    }
+
+    fn workdir(self) -> &'a Path {
+        match self.process.workdir.as_str() {
+            "" => self.site.scratch.path(),
+            workdir => Path::new(workdir),
+        }
+    }
+
+    /// Says why it did not start.
+    pub(super) fn explain(self, error: io::Error) -> StartFailure {
+        let Self { site, process, .. } = self;
+        if site.cgroup.limits_memory() && error.kind() == io::ErrorKind::OutOfMemory {
+            return StartFailure::MemoryLimit;
+        }
+        let search_path = match process.env.get("PATH") {
+            Some(path) => str::from_utf8(&path.bytes).ok().filter(|_| !path.is_secret),
+            None => Some(DEFAULT_PATH),
+        };
+        let uid = site.launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
+        match NodeFault::recognise(&error, uid, process.workdir.is_empty()) {
+            Some(fault) => fault.into(),
+            None => StartFailure::explain(error, self.path(), search_path, self.workdir(), uid),
+        }
+    }
 }
 
 pub(super) struct Launched {
     pub main: Pid,
+    pub exec: Exec,
     /// Its standard output and standard error.
     pub output: pipe::Receiver,
 }
@@ -68,46 +108,17 @@ impl Launcher {
         Ok(Self { parent: Parent::new()?, open_files: (soft, hard) })
     }
 
-    pub(super) fn launch(&self, site: &Site, program: Program) -> Result<Launched, StartFailure> {
-        let (process, words) = match program {
-            Program::Process(process) => (process, &process.command[..]),
-            Program::Check(process, words) => (process, words),
-        };
-        let Site { launch, scratch, cgroup, .. } = site;
-        let name = words.first().ok_or(StartFailure::NoCommand)?;
-        let program = Path::new(if name == OWN_PROGRAM {
-            OsStr::from_bytes(&launch.own_program)
-        } else {
-            name.as_ref()
-        });
-        let workdir =
-            if process.workdir.is_empty() { scratch.path() } else { Path::new(&process.workdir) };
-        let entrances = cgroup.entrances().map_err(NodeFault::Cgroup)?;
-        self.spawn(site, process, words, program, workdir, entrances).map_err(|error| {
-            if cgroup.limits_memory() && error.kind() == io::ErrorKind::OutOfMemory {
-                return StartFailure::MemoryLimit;
-            }
-            let search_path = match process.env.get("PATH") {
-                Some(path) => str::from_utf8(&path.bytes).ok().filter(|_| !path.is_secret),
-                None => Some(DEFAULT_PATH),
-            };
-            let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
-            match NodeFault::recognise(&error, uid, process.workdir.is_empty()) {
-                Some(fault) => fault.into(),
-                None => StartFailure::explain(error, program, search_path, workdir, uid),
-            }
-        })
+    pub(super) fn launch(&self, program: Program) -> Result<Launched, StartFailure> {
+        if program.words().is_empty() {
+            return Err(StartFailure::NoCommand);
+        }
+        let entrances = program.site.cgroup.entrances().map_err(NodeFault::Cgroup)?;
+        self.spawn(program, entrances).map_err(|error| program.explain(error))
     }
 
-    fn spawn(
-        &self,
-        site: &Site,
-        process: &Process,
-        words: &[String],
-        program: &Path,
-        workdir: &Path,
-        cgroup_entrances: Vec<File>,
-    ) -> io::Result<Launched> {
+    fn spawn(&self, program: Program, cgroup_entrances: Vec<File>) -> io::Result<Launched> {
+        let Program { site, process, .. } = program;
+        let (words, workdir, program) = (program.words(), program.workdir(), program.path());
         let Launch { task, user, .. } = &site.launch;
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
@@ -142,7 +153,8 @@ impl Launcher {
             workdir: CString::new(workdir.as_os_str().as_bytes())?,
         };
         setup.precede(&mut command);
-        Ok(Launched { main: self.parent.spawn(command)?, output })
+        let (main, exec) = self.parent.spawn(command)?;
+        Ok(Launched { main, exec, output })
     }
 }
 
@@ -174,10 +186,11 @@ impl Setup {
     }
 
     fn apply(&self) -> io::Result<()> {
+        // With a group of its own it can be signalled, so the supervisor's handlers go first.
+        Self::reset_signals();
         unistd::setsid()?;
         // While the main process lives, whatever the task starts stays beneath it.
         prctl::set_child_subreaper(true)?;
-        Self::reset_signals();
         setrlimit(RLIMIT_NOFILE, self.open_files.0, self.open_files.1)?;
         for entrance in &self.cgroup_entrances {
             unistd::write(entrance, b"0").map_err(|errno| Step::Cgroup.failed(errno))?;

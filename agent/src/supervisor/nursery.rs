@@ -16,9 +16,9 @@ use tokio::{
 };
 
 use super::{
+    children::Exec,
     launch::{Launched, Launcher, Program},
     roster::Roster,
-    site::Site,
     start_failure::StartFailure,
     trees::{TreeId, Trees, Watchers},
 };
@@ -34,6 +34,7 @@ pub(super) struct Nursery {
 /// A process, with all that it starts.
 pub(super) struct Child {
     pub tree: TreeId,
+    pub exec: Exec,
     /// Its standard output and standard error.
     pub output: pipe::Receiver,
     pub exit: oneshot::Receiver<Exit>,
@@ -53,18 +54,19 @@ impl Nursery {
         Ok(nursery)
     }
 
-    pub(super) fn start(&self, site: &Site, program: Program) -> Result<Child, StartFailure> {
-        let Launched { main, output } = self.launcher.launch(site, program)?;
+    pub(super) fn start(&self, program: Program) -> Result<Child, StartFailure> {
+        let Launched { main, exec, output } = self.launcher.launch(program)?;
+        let site = program.site;
         let task = &site.launch.task;
         let ((tell_exit, exit), (tell_gone, gone)) = (oneshot::channel(), oneshot::channel());
         let watchers = Watchers { exit: Some(tell_exit), _gone: (tell_gone, site.trees.token()) };
-        let is_check = matches!(program, Program::Check(..));
+        let is_check = program.check.is_some();
         let grace = if is_check { Duration::ZERO } else { limits::delay(task.stop_grace_ms) };
         let tree = self.trees.borrow_mut().add(main, grace, site.scratch.mark(), watchers);
         if !is_check {
             self.roster.borrow_mut().add(tree, task.attempt, main);
         }
-        Ok(Child { tree, output, exit, gone })
+        Ok(Child { tree, exec, output, exit, gone })
     }
 
     pub(super) fn stop(&self, tree: TreeId, kill_at: Instant) {

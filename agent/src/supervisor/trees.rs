@@ -11,7 +11,7 @@ use std::{
 
 use nix::{
     sys::signal::{Signal, killpg},
-    unistd::{Pid, getpid},
+    unistd::{Pid, getpgrp, getpid},
 };
 use tokio::sync::oneshot;
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -185,14 +185,19 @@ impl Tree {
             send(group, Signal::SIGCONT);
             self.warned.insert(group);
         }
+        if self.warned.is_empty() {
+            return now + limits::RESCAN;
+        }
         if now < first_look { kill_at.min(first_look) } else { kill_at }
     }
 }
 
-/// Each tree has its own session, so these hold only its own processes. To `killpg`, 0 and 1 mean
-/// something else.
+/// Each tree has its own session, so these hold only its own processes. A child that was only just
+/// forked is still in the supervisor's group, and to `killpg`, 0 and 1 mean something else.
 fn groups(processes: &[Process]) -> HashSet<Pid> {
-    processes.iter().map(|process| process.group).filter(|group| group.as_raw() > 1).collect()
+    let own = getpgrp();
+    let groups = processes.iter().map(|process| process.group);
+    groups.filter(|&group| group != own && group.as_raw() > 1).collect()
 }
 
 fn send(group: Pid, signal: Signal) {
