@@ -224,17 +224,17 @@ impl TestCell {
     /// Reports that a job's placed attempts have started.
     #[track_caller]
     pub fn run(&mut self, job: &str) {
-        self.advance(job, Phase::Running);
+        self.bring_to(job, Phase::Running);
     }
 
     /// Reports that a service's live attempts have become healthy.
     #[track_caller]
     pub fn make_healthy(&mut self, job: &str) {
-        self.advance(job, Phase::Ready);
+        self.bring_to(job, Phase::Ready);
     }
 
     #[track_caller]
-    fn advance(&mut self, job: &str, phase: Phase) {
+    fn bring_to(&mut self, job: &str, phase: Phase) {
         for attempt in self.live(job).into_iter().filter(|it| it.phase() < phase) {
             let report = v1::AttemptReport {
                 attempt: Some(attempt.id().into()),
