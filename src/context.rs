@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use omega_client::{Client, Config};
-use omega_proto::v1::JobRef;
+use omega_proto::v1::{ConfigKind, ConfigRef, JobRef};
 
 use crate::{exit::Exit, output::Output, reads::run_with_id};
 
@@ -14,7 +14,7 @@ pub(crate) struct Context {
     /// The cell's addresses and a token [default: $OMEGA_CONFIG, else what a plain `omega up` wrote]
     #[arg(long, global = true, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// The namespace of the jobs [default: default]
+    /// The namespace of the jobs, configs and secrets [default: default]
     #[arg(short, long, global = true)]
     pub(crate) namespace: Option<String>,
     /// The form of the result
@@ -34,6 +34,10 @@ impl Context {
     /// The namespace as the API takes it: empty unless one was given.
     pub(crate) fn namespace(&self) -> String {
         self.namespace.clone().unwrap_or_default()
+    }
+
+    pub(crate) fn config_ref(&self, kind: ConfigKind, name: &str) -> ConfigRef {
+        ConfigRef { kind: kind.into(), namespace: self.namespace(), name: name.into() }
     }
 
     /// The job that an argument means: the latest run of a name, or with `@ID` any one run.

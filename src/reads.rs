@@ -1,11 +1,16 @@
 //! The reads that several commands make.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{
-    Consistency, GetJobRequest, Job, JobRef, ListTasksRequest, StageProgress, State, Task,
-    consistency::At,
+    Config, ConfigRef, Consistency, GetConfigRequest, GetJobRequest, Job, JobRef, ListTasksRequest,
+    StageProgress, State, Task, consistency::At,
 };
+
+/// The time between a stream's breaking and the next try.
+pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) fn run_with_id(id: u64) -> JobRef {
     JobRef { id, ..Default::default() }
@@ -19,6 +24,16 @@ pub(crate) fn at_revision(revision: Option<u64>) -> Option<Consistency> {
 pub(crate) async fn read_job(client: &Client, job: JobRef) -> Result<Job> {
     let response = client.get_job(GetJobRequest { job: Some(job), consistency: None }).await?;
     Ok(response.job.unwrap_or_default())
+}
+
+pub(crate) async fn read_config(
+    client: &Client,
+    config: ConfigRef,
+    consistency: Option<Consistency>,
+) -> Result<Config> {
+    let response =
+        client.get_config(GetConfigRequest { config: Some(config), consistency }).await?;
+    Ok(response.config.unwrap_or_default())
 }
 
 /// Up to `most` of a job's tasks that are in a state, or in any if it is unspecified.

@@ -21,17 +21,19 @@ impl Files {
         let declarations = omega_jobfile::read(paths.iter().map(Source::argument))?;
         let mut documents = declarations.documents();
         for (document, declaration) in documents.iter_mut().zip(&declarations) {
-            let (Some(Kind::Job(job)), Some(namespace)) = (&mut document.kind, &context.namespace)
-            else {
-                continue;
+            let Some(namespace) = &context.namespace else { break };
+            let (name, declared) = match &mut document.kind {
+                Some(Kind::Job(job)) => (&job.name, &mut job.namespace),
+                Some(Kind::Config(it) | Kind::Secret(it)) => (&it.name, &mut it.namespace),
+                Some(Kind::Quota(_)) | None => continue,
             };
-            if !job.namespace.is_empty() && job.namespace != *namespace {
+            if !declared.is_empty() && declared != namespace {
                 return Err(Exit::Usage.because(format_args!(
-                    "{}: {} is in namespace {}, not {namespace}; leave out --namespace",
-                    declaration.location, job.name, job.namespace
+                    "{}: {name} is in namespace {declared}, not {namespace}; leave out --namespace",
+                    declaration.location
                 )));
             }
-            job.namespace.clone_from(namespace);
+            declared.clone_from(namespace);
         }
         Ok(Self { declarations, documents })
     }
@@ -75,12 +77,7 @@ pub(crate) async fn start_run(client: &Client, job: JobSpec, tasks: Tasks) -> Re
 }
 
 async fn submit(client: &Client, request: ApplyRequest) -> Result<Vec<Applied>, Error> {
-    let dry_run = request.dry_run;
-    let all = Applied::all(client.apply(request).await?, dry_run);
-    for applied in &all {
-        for warning in &applied.result.warnings {
-            warn(format_args!("{}: {warning}", applied.title()));
-        }
-    }
+    let all = Applied::all(&request, client.apply(request.clone()).await?);
+    all.iter().flat_map(Applied::warnings).for_each(warn);
     Ok(all)
 }

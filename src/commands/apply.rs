@@ -8,8 +8,7 @@ use crate::{
     context::Context,
     output::lines,
     submission::Files,
-    views::applied::Applied,
-    waiting::{self, Outcome, Wait},
+    waiting::{self, Awaited, Outcome, Wait},
 };
 
 /// Create or update what job files declare, all or nothing
@@ -39,8 +38,8 @@ impl Apply {
             return context.output.show(&applied, lines(&applied));
         }
         context.output.preface(lines(&applied))?;
-        let ids: Vec<_> = applied.iter().filter_map(Applied::job_id).collect();
-        let outcomes = waiting::outcomes(&client, &ids, self.wait.timeout).await?;
+        let awaited = Awaited::all(&client, &applied).await?;
+        let outcomes = waiting::outcomes(&client, &awaited, self.wait.timeout).await?;
         context.output.show(&outcomes, lines(&outcomes))?;
         Outcome::check(&outcomes)
     }

@@ -14,7 +14,7 @@ pub(crate) struct Cordon {
     node: String,
 }
 
-/// Put a node back in service, whether an admin or the cell took it out
+/// Put a node back in service, whether an admin or the cell took it out. This ends a drain
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  omega uncordon node-3")]
 pub(crate) struct Uncordon {

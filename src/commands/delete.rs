@@ -1,11 +1,12 @@
-//! `omega delete`: forgets jobs, nodes and quotas.
+//! `omega delete`: forgets jobs, configs, secrets, nodes and quotas.
 
 use std::{fmt, path::PathBuf};
 
 use anyhow::Result;
 use omega_client::{Client, Error};
 use omega_proto::v1::{
-    DeleteJobRequest, DeleteNodeRequest, DeleteQuotaRequest, JobRef, Reason, document::Kind,
+    ConfigKind, ConfigRef, ConfigSpec, DeleteConfigRequest, DeleteJobRequest, DeleteNodeRequest,
+    DeleteQuotaRequest, JobRef, Reason, document::Kind,
 };
 use serde_json::{Value, json};
 
@@ -14,18 +15,22 @@ use crate::{
     context::Context,
     output::{Json, lines, warn},
     submission::Files,
+    views::config::kind_name,
 };
 
-/// Stop and forget a job, or remove a lost node or a quota
+/// Stop and forget a job, or remove a config, a secret, a lost node or a quota
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   omega delete web
   omega delete -f jobs.yaml
+  omega delete secret db
   omega delete node node-3
-  omega delete quota research")]
+  omega delete quota research
+
+A config or a secret cannot be deleted while a job uses it.")]
 pub(crate) struct Delete {
-    /// A job's name or @ID, `node NAME`, or `quota NAMESPACE`
+    /// A job's name or @ID, `config NAME`, `secret NAME`, `node NAME`, or `quota NAMESPACE`
     #[arg(value_name = "OBJECT", required_unless_present = "files", num_args = 1..=2)]
     object: Vec<String>,
     /// Delete what this job file, folder or - declares. May be repeated
@@ -35,6 +40,7 @@ pub(crate) struct Delete {
 
 enum Object {
     Job(JobRef),
+    Config(ConfigRef),
     Node(String),
     Quota(String),
 }
@@ -71,20 +77,32 @@ impl Delete {
 
     fn objects(&self, context: &Context) -> Result<Vec<Object>> {
         if self.files.is_empty() {
-            return Ok(vec![match kind_and_name(&self.object, &["job", "node", "quota"])? {
+            let kinds = ["job", "config", "secret", "node", "quota"];
+            return Ok(vec![match kind_and_name(&self.object, &kinds)? {
+                ("config", name) => Object::Config(context.config_ref(ConfigKind::Config, name)),
+                ("secret", name) => Object::Config(context.config_ref(ConfigKind::Secret, name)),
                 ("node", name) => Object::Node(name.into()),
                 ("quota", name) => Object::Quota(name.into()),
                 (_, name) => Object::Job(context.job_ref(name)),
             }]);
         }
+        let config = |kind: ConfigKind, ConfigSpec { namespace, name, .. }| {
+            Object::Config(ConfigRef { kind: kind.into(), namespace, name })
+        };
         let object = |kind| match kind {
             Kind::Job(job) => {
                 Object::Job(JobRef { namespace: job.namespace, name: job.name, id: 0 })
             }
+            Kind::Config(spec) => config(ConfigKind::Config, spec),
+            Kind::Secret(spec) => config(ConfigKind::Secret, spec),
             Kind::Quota(quota) => Object::Quota(quota.namespace),
         };
         let documents = Files::read(&self.files, context)?.documents;
-        Ok(documents.into_iter().filter_map(|document| document.kind).map(object).collect())
+        let mut objects: Vec<_> =
+            documents.into_iter().filter_map(|it| it.kind).map(object).collect();
+        // The jobs go before what they use.
+        objects.sort_by_key(|object| matches!(object, Object::Config(_)));
+        Ok(objects)
     }
 }
 
@@ -95,6 +113,11 @@ impl Object {
                 let name = if job.id == 0 { job.name.clone() } else { format!("@{}", job.id) };
                 let request = DeleteJobRequest { job: Some(job), ..Default::default() };
                 ("job", name, client.delete_job(request).await?.revision)
+            }
+            Self::Config(config) => {
+                let (kind, name) = (kind_name(config.kind()), config.name.clone());
+                let request = DeleteConfigRequest { config: Some(config), ..Default::default() };
+                (kind, name, client.delete_config(request).await?.revision)
             }
             Self::Node(name) => {
                 let request = DeleteNodeRequest { name: name.clone(), ..Default::default() };

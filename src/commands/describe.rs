@@ -1,38 +1,50 @@
-//! `omega describe`: all that is known of one job or node.
+//! `omega describe`: all that is known of one job, config, secret or node.
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{
-    Event, ExplainJobRequest, Job, JobFilter, ListEventsRequest, ListNodesRequest,
-    ListTasksRequest, Obstacle, State,
+    ConfigKind, Event, ExplainJobRequest, Job, JobFilter, ListEventsRequest, ListNodesRequest,
+    ListTasksRequest, Obstacle, State, Task,
 };
 
 use super::object::kind_and_name;
 use crate::{
     context::Context,
-    output::{Json, elapsed, fields, section, table, timestamp, word},
-    reads::{first_tasks, read_job, run_with_id},
-    views::{explanation, job::JobView, node, spec},
+    output::{Json, elapsed, fields, joined, lines, section, table, timestamp, word},
+    reads::{first_tasks, read_config, read_job, run_with_id},
+    views::{
+        config, explanation,
+        job::{JobView, failed_update},
+        node, spec,
+        task::KeptRunning,
+    },
 };
 
 /// How many tasks of each state and how many events are shown. `get` and `events` have the rest.
 const SHOWN: usize = 10;
+/// How far to look for the unhealthy tasks of a service, which the API cannot select.
+const SEARCHED: usize = 1000;
 
-/// Show a job or a node in detail
+/// Show a job, a config, a secret or a node in detail
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   omega describe render
-  omega describe node node-1")]
+  omega describe node node-1
+  omega describe config app
+
+Of a secret it shows the keys, and never the values.")]
 pub(crate) struct Describe {
-    /// A job's name or @ID, or `node NAME`
+    /// A job's name or @ID, `config NAME`, `secret NAME`, or `node NAME`
     #[arg(value_name = "OBJECT", required = true, num_args = 1..=2)]
     object: Vec<String>,
 }
 
 impl Describe {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        match kind_and_name(&self.object, &["job", "node"])? {
+        match kind_and_name(&self.object, &["job", "config", "secret", "node"])? {
+            ("config", name) => describe_config(ConfigKind::Config, name, context).await,
+            ("secret", name) => describe_config(ConfigKind::Secret, name, context).await,
             ("node", name) => describe_node(&context.client()?, name, context).await,
             (_, name) => describe_job(&context.client()?, name, context).await,
         }
@@ -42,10 +54,9 @@ impl Describe {
 async fn describe_job(client: &Client, name: &str, context: &Context) -> Result<()> {
     let job = read_job(client, context.job_ref(name)).await?;
     let events = events(client, &job.namespace, format!("job/{}", job.name)).await?;
-    let mut tasks = first_tasks(client, &job, State::Failed, SHOWN).await?;
+    let tasks = telling_tasks(client, &job).await?;
     let mut why = None;
     if !job.has_ended() {
-        tasks.extend(first_tasks(client, &job, State::Running, SHOWN).await?);
         let request = ExplainJobRequest { job: Some(run_with_id(job.id)), consistency: None };
         why = client.explain_job(request).await?.explanation;
     }
@@ -53,21 +64,54 @@ async fn describe_job(client: &Client, name: &str, context: &Context) -> Result<
     let mut json = job.json();
     json["spec"] = job.spec.json();
     json["explanation"] = why.json();
+    json["first_tasks"] = tasks.json();
     json["events"] = events.json();
     let obstacle = why.as_ref().filter(|why| why.obstacle() != Obstacle::None);
     let stages = if job.schedule().is_some() { &[] } else { &job.stages[..] };
+    let processes = job.spec.iter().flat_map(|spec| &spec.task).flat_map(|task| &task.processes);
+    let tasks = if job.is_endless() {
+        let rows: Vec<_> = tasks.into_iter().map(KeptRunning).collect();
+        section("First tasks, the unhealthy before the others", &table(&rows))
+    } else {
+        section("First failed and running tasks", &table(&tasks))
+    };
     let text = [
         job_details(&job),
         section("Spec", &job.spec.as_ref().map(spec::details).unwrap_or_default()),
+        section("Processes", &lines(processes.map(spec::processes::details))),
         section("Stages", &table(stages)),
         section("Why it waits", &obstacle.map(explanation::details).unwrap_or_default()),
-        section("First failed and running tasks", &table(&tasks)),
+        tasks,
         section("Events", &table(&events)),
     ];
     context.output.show(&json, text.concat())
 }
 
+/// The tasks that say most about how a job is doing.
+async fn telling_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
+    if job.is_endless() {
+        let mut tasks = first_tasks(client, job, State::Unspecified, SEARCHED).await?;
+        tasks.sort_by_key(|task| task.healthy);
+        tasks.truncate(SHOWN);
+        return Ok(tasks);
+    }
+    let mut tasks = first_tasks(client, job, State::Failed, SHOWN).await?;
+    tasks.extend(first_tasks(client, job, State::Running, SHOWN).await?);
+    Ok(tasks)
+}
+
+/// How far a service or a system job has come to its current version.
+fn rollout(job: &Job) -> String {
+    let Some(stage) = job.stages.last().filter(|_| job.is_endless() && !job.has_ended()) else {
+        return String::new();
+    };
+    let (healthy, all) = (stage.up_to_date, stage.tasks);
+    format!("{healthy} of {all} tasks are healthy at version {}", job.spec_version)
+}
+
 fn job_details(job: &Job) -> String {
+    let exposed = job.spec.iter().filter(|_| !job.has_ended()).flat_map(|spec| &spec.expose);
+    let exposed = exposed.map(|(name, port)| format!("{name} on port {port} of every node"));
     fields([
         ("Name", job.name.clone()),
         ("Namespace", job.namespace.clone()),
@@ -77,6 +121,9 @@ fn job_details(job: &Job) -> String {
         ("Held", if job.held { "until `omega release`".into() } else { String::new() }),
         ("Next run", timestamp(job.next_run_at_ms)),
         ("Tasks", job.progress()),
+        ("Rollout", rollout(job)),
+        ("Last update", joined("", job.failed_rollout.as_ref().map(failed_update))),
+        ("Exposed", joined(", ", exposed)),
         ("Submitted", timestamp(job.submitted_at_ms)),
         ("Started", timestamp(job.started_at_ms)),
         ("Ended", timestamp(job.ended_at_ms)),
@@ -84,10 +131,19 @@ fn job_details(job: &Job) -> String {
     ])
 }
 
+async fn describe_config(kind: ConfigKind, name: &str, context: &Context) -> Result<()> {
+    let client = context.client()?;
+    let found = read_config(&client, context.config_ref(kind, name), None).await?;
+    let object = format!("{}/{name}", config::kind_name(kind));
+    let events = events(&client, config::namespace(&found), object).await?;
+    let mut json = config::full_json(&found);
+    json["events"] = events.json();
+    context.output.show(&json, config::details(&found) + &section("Events", &table(&events)))
+}
+
 async fn describe_node(client: &Client, name: &str, context: &Context) -> Result<()> {
     let nodes = client.all_nodes(ListNodesRequest::default()).await?;
-    let node = (nodes.iter().find(|node| node::name(node) == name))
-        .with_context(|| format!("there is no node {name:?}; `omega get nodes` lists them"))?;
+    let node = node::named(&nodes, name)?;
     let everywhere = JobFilter { all_namespaces: true, ..Default::default() };
     let running = ListTasksRequest {
         filter: Some(everywhere),

@@ -5,28 +5,29 @@ use clap::ValueEnum;
 use omega_client::Client;
 use omega_jobfile::parse;
 use omega_proto::v1::{
-    Consistency, GetJobRequest, Job, JobFilter, ListJobsRequest, ListMembersRequest,
-    ListNodesRequest, ListQuotasRequest, ListSchedulersRequest, ListTasksRequest, Requirement,
-    Task,
+    Config, ConfigKind, Consistency, GetJobRequest, Job, JobFilter, ListConfigsRequest,
+    ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
+    ListSchedulersRequest, ListTasksRequest, Requirement, Task,
 };
 
 use crate::{
     context::Context,
     exit::Exit,
-    output::{Json, Output, Row, grid, warn, word},
-    reads::{at_revision, tasks_up_to},
-    views::{member::Member, node, quota},
+    output::{Json, Output, Row, warn, word},
+    reads::{at_revision, read_config, tasks_up_to},
+    views::{config, member::Member, node, quota},
 };
 
 /// An array may have ten million tasks, and a list of them all would not fit in memory.
 const TASKS_UNLESS_TOLD: usize = 100_000;
 
-/// List jobs, tasks, nodes, schedulers, members or quotas
+/// List jobs, tasks, configs, secrets, nodes, schedulers, members or quotas
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   omega get jobs -A -l team=ml
   omega get tasks --job render --limit 20
+  omega get secrets -n shop
   omega get node node-1 -o json
   omega get jobs --at 1200")]
 pub(crate) struct Get {
@@ -43,16 +44,16 @@ pub(crate) struct Get {
     /// List only the first N tasks [default: 100000]
     #[arg(long, value_name = "N", value_parser = parse::small_count)]
     limit: Option<u32>,
-    /// List jobs or tasks of every namespace
+    /// List those of every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["name", "job"])]
     all_namespaces: bool,
-    /// Select jobs or nodes by label, as in `tier=web,zone in (a,b)`
+    /// Select by label, as in `tier=web,zone in (a,b)`
     #[arg(short = 'l', long, value_parser = parse::selector, conflicts_with_all = ["name", "job"])]
     selector: Vec<Selector>,
 }
 
 /// Under its own name, clap would take the list for a repeated flag.
-type Selector = Vec<Requirement>;
+pub(super) type Selector = Vec<Requirement>;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Kind {
@@ -60,6 +61,10 @@ enum Kind {
     Jobs,
     #[value(alias = "task")]
     Tasks,
+    #[value(alias = "config")]
+    Configs,
+    #[value(alias = "secret")]
+    Secrets,
     #[value(alias = "node")]
     Nodes,
     #[value(alias = "scheduler")]
@@ -83,6 +88,10 @@ impl Get {
             Kind::Tasks => {
                 let tasks = self.tasks(&client, context, consistency).await?;
                 self.list_namespaced(output, tasks, |task| &task.namespace)
+            }
+            Kind::Configs | Kind::Secrets => {
+                let configs = self.configs(&client, context, consistency).await?;
+                self.list_namespaced(output, configs, config::namespace)
             }
             Kind::Nodes => {
                 let selector = self.selector.concat();
@@ -115,8 +124,10 @@ impl Get {
         if self.job.is_some() && !of_jobs {
             return Err(Exit::Usage.because("--job is only for jobs and tasks; leave it out"));
         }
-        if !self.selector.is_empty() && !of_jobs && self.kind != Kind::Nodes {
-            return Err(Exit::Usage.because("-l is only for jobs, tasks and nodes; leave it out"));
+        let has_labels = !matches!(self.kind, Kind::Schedulers | Kind::Members | Kind::Quotas);
+        if !self.selector.is_empty() && !has_labels {
+            let kind = word(self.kind);
+            return Err(Exit::Usage.because(format_args!("{kind} have no labels; leave out -l")));
         }
         if self.limit.is_some() && self.kind != Kind::Tasks {
             return Err(Exit::Usage.because("--limit is only for tasks; leave it out"));
@@ -172,18 +183,30 @@ impl Get {
         Ok(tasks)
     }
 
+    async fn configs(
+        &self,
+        client: &Client,
+        context: &Context,
+        consistency: Option<Consistency>,
+    ) -> Result<Vec<Config>> {
+        let kind = if self.kind == Kind::Secrets { ConfigKind::Secret } else { ConfigKind::Config };
+        if let Some(name) = &self.name {
+            return Ok(vec![
+                read_config(client, context.config_ref(kind, name), consistency).await?,
+            ]);
+        }
+        let (kind, filter) = (kind.into(), self.filter(context));
+        let request = ListConfigsRequest { kind, filter, consistency, ..Default::default() };
+        Ok(client.all_configs(request).await?)
+    }
+
     fn list_namespaced<T: Json + Row>(
         &self,
         output: Output,
         rows: Vec<T>,
         namespace: fn(&T) -> &str,
     ) -> Result<()> {
-        if !self.all_namespaces || rows.is_empty() {
-            return output.list(&word(self.kind), rows);
-        }
-        let headings = ["NAMESPACE"].iter().chain(T::HEADINGS).map(|&it| it.into()).collect();
-        let cells = rows.iter().map(|row| [vec![namespace(row).into()], row.cells()].concat());
-        output.show(&rows, grid(headings, cells))
+        output.list_namespaced(&word(self.kind), rows, self.all_namespaces.then_some(namespace))
     }
 
     fn list_named<T: Json + Row>(

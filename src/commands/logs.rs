@@ -3,14 +3,18 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context as _, Result, ensure};
-use omega_proto::v1::ReadLogsRequest;
+use omega_client::Client;
+use omega_proto::v1::{Job, ReadLogsRequest, State, Task};
 
 use crate::{
     context::Context,
     logs::{self, Layout},
     output::{Output, counted},
-    reads::read_job,
+    reads::{first_tasks, read_job},
 };
+
+/// The API takes one attempt's number for all tasks, so `--previous` lists them and asks for each.
+const TASKS_SEARCHED: usize = 100_000;
 
 /// Print what a job's tasks wrote
 #[derive(clap::Args)]
@@ -18,6 +22,7 @@ use crate::{
 Examples:
   omega logs render/7
   omega logs web -f --tail 20
+  omega logs web/2 --previous
   omega logs wordcount/0 --stage reduce --attempt 1
 
 One task's output comes exactly as it was written. That of several comes in whole lines.")]
@@ -37,6 +42,9 @@ pub(crate) struct Logs {
     /// This attempt, from 1 [default: each task's latest]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempt: Option<u32>,
+    /// The attempt before each task's latest
+    #[arg(short, long, conflicts_with_all = ["attempt", "follow"])]
+    previous: bool,
     /// Start each line with its task's name [default: for several tasks, on a terminal]
     #[arg(long)]
     prefix: bool,
@@ -73,21 +81,52 @@ impl Logs {
             tail_lines: self.tail,
             follow: self.follow,
         };
-        let unreadable = match context.output {
-            Output::Text => {
-                let mut stdout = io::stdout();
-                let suiting = Layout::suiting(&job, &request, stdout.is_terminal());
-                let layout = if self.prefix { Layout::Prefixed } else { suiting };
-                let write = |bytes: &[u8]| stdout.write_all(bytes).and_then(|()| stdout.flush());
-                logs::copy(&client, &job, request, layout, write).await?
+        let mut stdout = io::stdout();
+        let suiting = Layout::suiting(&job, &request, stdout.is_terminal());
+        let layout = if self.prefix { Layout::Prefixed } else { suiting };
+        let requests =
+            if self.previous { previous(&client, &job, request).await? } else { vec![request] };
+
+        let (mut gathered, mut unreadable) = (Vec::new(), 0);
+        for request in requests {
+            match context.output {
+                Output::Text => {
+                    let write =
+                        |bytes: &[u8]| stdout.write_all(bytes).and_then(|()| stdout.flush());
+                    unreadable += logs::copy(&client, &job, request, layout, write).await?;
+                }
+                Output::Json => gathered.extend(logs::gather(&client, job.id, request).await?),
             }
-            Output::Json => {
-                let all = logs::gather(&client, job.id, request).await?;
-                context.output.show(&all, "")?;
-                all.iter().filter(|log| !log.unavailable.is_empty()).count()
-            }
-        };
+        }
+        context.output.show(&gathered, "")?;
+        unreadable += gathered.iter().filter(|log| !log.unavailable.is_empty()).count();
         ensure!(unreadable == 0, "{} could not be read", counted(unreadable, "log"));
         Ok(())
     }
+}
+
+/// A request for the attempt before the latest, for each selected task that has had one.
+async fn previous(
+    client: &Client,
+    job: &Job,
+    request: ReadLogsRequest,
+) -> Result<Vec<ReadLogsRequest>> {
+    let is_selected = |task: &Task| {
+        request.index.is_none_or(|index| index == task.index)
+            && (request.stage.is_empty() || request.stage == task.stage)
+    };
+    let before = |task: Task| ReadLogsRequest {
+        stage: task.stage,
+        index: Some(task.index),
+        attempt: task.attempt - 1,
+        ..request.clone()
+    };
+    let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
+    let again = tasks.into_iter().filter(|task| task.attempt > 1 && is_selected(task));
+    let requests: Vec<_> = again.map(before).collect();
+    ensure!(
+        !requests.is_empty(),
+        "found no earlier attempt; leave out --previous, or name one with --attempt"
+    );
+    Ok(requests)
 }

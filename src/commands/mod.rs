@@ -7,9 +7,12 @@ mod cancel;
 mod cordon;
 mod delete;
 mod describe;
+mod drain;
+mod endpoints;
 mod events;
 mod explain;
 mod get;
+mod history;
 mod hold;
 mod init;
 mod logs;
@@ -18,10 +21,12 @@ mod object;
 mod rerun;
 mod restore;
 mod resume;
+mod revise;
 mod run;
 mod scheduler;
 mod server;
 mod token;
+mod top;
 mod validate;
 mod wait;
 
@@ -62,6 +67,12 @@ enum Command {
     Explain(explain::Explain),
     Wait(wait::Wait),
     Logs(logs::Logs),
+    Top(top::Top),
+    Endpoints(endpoints::Endpoints),
+    Scale(revise::Scale),
+    Restart(revise::Restart),
+    Rollback(revise::Rollback),
+    History(history::History),
     Hold(hold::Hold),
     Release(hold::Release),
     Cancel(cancel::Cancel),
@@ -71,6 +82,7 @@ enum Command {
     Server(server::Server),
     Agent(agent::Agent),
     Cordon(cordon::Cordon),
+    Drain(drain::Drain),
     Uncordon(cordon::Uncordon),
     Scheduler(scheduler::Scheduler),
     #[command(subcommand)]
@@ -96,6 +108,12 @@ impl Arguments {
             Command::Explain(command) => command.run(context).await,
             Command::Wait(command) => command.run(context).await,
             Command::Logs(command) => command.run(context).await,
+            Command::Top(command) => command.run(context).await,
+            Command::Endpoints(command) => command.run(context).await,
+            Command::Scale(command) => command.run(context).await,
+            Command::Restart(command) => command.run(context).await,
+            Command::Rollback(command) => command.run(context).await,
+            Command::History(command) => command.run(context).await,
             Command::Hold(command) => command.run(context).await,
             Command::Release(command) => command.run(context).await,
             Command::Cancel(command) => command.run(context).await,
@@ -105,6 +123,7 @@ impl Arguments {
             Command::Server(command) => command.run().await,
             Command::Agent(command) => command.run(context).await,
             Command::Cordon(command) => command.run(context).await,
+            Command::Drain(command) => command.run(context).await,
             Command::Uncordon(command) => command.run(context).await,
             Command::Scheduler(command) => command.run(context).await,
             Command::Token(command) => command.run(context).await,

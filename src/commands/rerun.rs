@@ -7,7 +7,7 @@ use crate::{
     context::Context,
     reads::read_job,
     submission::{Tasks, start_run},
-    waiting::{self, Wait},
+    waiting::{self, Awaited, Wait},
 };
 
 /// Start a new run of a job that has ended, with the same spec
@@ -48,6 +48,7 @@ impl Rerun {
             return context.output.show(&applied, &applied);
         }
         context.output.preface(&applied)?;
-        waiting::report(&client, applied.result.job_id, self.wait.timeout, context.output).await
+        waiting::report(&client, Awaited::from(&applied.result), self.wait.timeout, context.output)
+            .await
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     reads::{read_job, run_with_id},
     submission::{Tasks, start_run},
     values,
-    waiting::{self, Outcome, Progress, Wait},
+    waiting::{self, Awaited, Outcome, Progress, Wait},
 };
 
 /// How much of the program's name, and how many random digits, make a job's name.
@@ -96,7 +96,7 @@ impl Run {
         note(&applied);
         let job = read_job(&client, run_with_id(applied.result.job_id)).await?;
         let ended = waiting::within(self.wait.timeout, attend(&client, &job, context.output));
-        let outcomes = Outcome::of_all(&client, ended.await?).await?;
+        let outcomes = Outcome::of_all(&client, &[Awaited::from(&job)], ended.await?).await?;
         for outcome in &outcomes {
             note(outcome);
             context.output.show(outcome, "")?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use clap::{
     Subcommand,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser},
 };
 use omega_client::{Client, Config};
 use omega_proto::v1::{self, CreateTokenRequest, ListTokensRequest, RevokeTokenRequest, Role};
@@ -31,6 +31,7 @@ pub(crate) enum Token {
 #[command(after_help = "\
 Examples:
   omega token create ci --role submitter --scope staging --write ci.toml
+  omega token create bob --role submitter --scope research --unix-user bob
   OMEGA_TOKEN=$(omega token create alice --role viewer) omega get jobs
   omega token create rescue --role admin --member cell/member-1 --write client.toml")]
 pub(crate) struct Create {
@@ -42,6 +43,9 @@ pub(crate) struct Create {
     /// The namespaces of a submitter, the names of a scheduler, or the names of a node
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     scope: Vec<String>,
+    /// The Unix user as whom agents that are root run the jobs that it submits
+    #[arg(long, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
+    unix_user: Option<String>,
     /// Also write a config file that uses it
     #[arg(long, value_name = "FILE")]
     write: Option<PathBuf>,
@@ -77,7 +81,8 @@ impl Token {
 impl Create {
     async fn run(self, context: &Context) -> Result<()> {
         let (name, role, scope) = (self.name, self.role.into(), self.scope);
-        let token = v1::Token { name, role, scope, ..Default::default() };
+        let unix_user = self.unix_user.unwrap_or_default();
+        let token = v1::Token { name, role, scope, unix_user, ..Default::default() };
         let request = CreateTokenRequest { token: Some(token.clone()), ..Default::default() };
         let config = match &self.member {
             Some(dir) => omega_store::mint_token(dir, request).await?,

@@ -5,7 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use omega_jobfile::parse;
 
-use crate::{context::Context, reads::read_job, waiting};
+use crate::{
+    context::Context,
+    reads::read_job,
+    waiting::{self, Awaited},
+};
 
 /// Wait until a job ends, a service is rolled out and healthy, or a schedule is in force
 #[derive(clap::Args)]
@@ -14,7 +18,8 @@ Examples:
   omega wait render && omega logs render
   omega wait web --timeout 2m
 
-Exits 1 if the job failed or was cancelled, and shows its first failed tasks.")]
+Exits 1 with the cause if the job failed or was cancelled, or if the update that is under way
+fails or is rolled back.")]
 pub(crate) struct Wait {
     /// The job's name, or @ID for one run
     job: String,
@@ -27,6 +32,6 @@ impl Wait {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let client = context.client()?;
         let job = read_job(&client, context.job_ref(&self.job)).await?;
-        waiting::report(&client, job.id, self.timeout, context.output).await
+        waiting::report(&client, Awaited::from(&job), self.timeout, context.output).await
     }
 }

@@ -1,13 +1,11 @@
 //! Receives the pieces of a job's output, each once, through changes of leader.
 
-use std::{collections::BTreeMap, io, time::Duration};
+use std::{collections::BTreeMap, io};
 
 use omega_client::{Client, Error};
 use omega_proto::v1::{ReadLogsRequest, ReadLogsResponse};
 
-use crate::reads::run_with_id;
-
-const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
+use crate::reads::{RECONNECT_PAUSE, run_with_id};
 
 /// The attempt that wrote a piece.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

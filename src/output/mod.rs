@@ -64,6 +64,29 @@ impl Output {
         }
     }
 
+    /// The same, with a first column for the namespace if there is a way to find that.
+    pub(crate) fn list_namespaced<T: Json + Row>(
+        self,
+        things: &str,
+        rows: Vec<T>,
+        namespace: Option<fn(&T) -> &str>,
+    ) -> Result<()> {
+        let Some(namespace) = namespace.filter(|_| !rows.is_empty()) else {
+            return self.list(things, rows);
+        };
+        let headings = ["NAMESPACE"].iter().chain(T::HEADINGS).map(|&it| it.into()).collect();
+        let cells = rows.iter().map(|row| [vec![namespace(row).into()], row.cells()].concat());
+        self.show(&rows, grid(headings, cells))
+    }
+
+    /// Prints one of a series of results, in JSON as one line. False once the reader has left.
+    pub(crate) fn stream(self, result: &impl Json, text: impl Display) -> Result<bool> {
+        match self {
+            Self::Text => reaches_reader(&text.to_string()),
+            Self::Json => reaches_reader(&result.json().to_string()),
+        }
+    }
+
     /// Prints text that comes before the result, and that must not spoil a JSON value.
     pub(crate) fn preface(self, text: impl Display) -> Result<()> {
         match self {
@@ -79,12 +102,13 @@ impl Output {
 /// A reader that has left, as `head` does, changes nothing about how the command ends.
 fn print(text: impl Display) -> Result<()> {
     let text = text.to_string();
-    if text.is_empty() {
-        return Ok(());
-    }
+    if text.is_empty() { Ok(()) } else { reaches_reader(&text).map(drop) }
+}
+
+fn reaches_reader(text: &str) -> Result<bool> {
     match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write to standard output"),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to standard output"),
     }
 }
 

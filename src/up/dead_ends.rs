@@ -12,7 +12,7 @@ const CRASHES: u32 = 3;
 pub(super) type DeadEnds = BTreeMap<JobId, String>;
 
 enum Outlook {
-    /// It has ended, is a service with all its tasks ready, or has a schedule in force.
+    /// It has ended, is a service that is healthy or whose rollout has failed, or has a schedule in force.
     Settled,
     /// Left alone, it will change.
     Moving,
@@ -57,7 +57,9 @@ fn outlook(cell: &Cell, job: &Job, since_ms: u64) -> Outlook {
         return Outlook::Moving;
     }
     let is_scheduled = job.spec().declared().schedule.is_some() && !job.status().held;
-    if !job.is_active() || is_scheduled || is_healthy(cell, job) {
+    let is_rolled_out = !is_finite && job.open_stage().is_some() && job.rollout().is_none();
+    let is_at_rest = || job.rollout_has_failed() || (is_rolled_out && cell.trouble(job).is_none());
+    if !job.is_active() || is_scheduled || is_at_rest() {
         return Outlook::Settled;
     }
     let crashing = |it: &&omega_cell::Setback| {
@@ -82,16 +84,6 @@ fn outlook(cell: &Cell, job: &Job, since_ms: u64) -> Outlook {
         Obstacle::Dependency if job.status().waiting_for.iter().all(is_active) => Outlook::Waiting,
         _ => Outlook::Moving,
     }
-}
-
-fn is_healthy(cell: &Cell, job: &Job) -> bool {
-    let counts = job.counts();
-    !job.spec().is_finite()
-        && job.open_stage().is_some()
-        && job.status().rolled_out_version >= job.spec().task_version()
-        && counts.demand == 0
-        && counts.ready == counts.live
-        && cell.awaiting_restart(job).next().is_none()
 }
 
 /// Whether the job's scheduler is about to make room for it.

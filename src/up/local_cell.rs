@@ -1,6 +1,6 @@
 //! Starts and stops the members, schedulers and agents of `omega up`, in order.
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use anyhow::{Context, Error, Result};
 use omega_agent::{OnShutdown, TaskUser};
@@ -30,6 +30,14 @@ pub(super) struct LocalCell {
     agents: Crew,
 }
 
+/// One node, and its part of the machine.
+#[derive(Clone)]
+pub(super) struct LocalNode {
+    pub(super) spec: NodeSpec,
+    pub(super) gpu_devices: Vec<String>,
+    pub(super) expose_on: IpAddr,
+}
+
 /// The ways into a cell that is ready.
 pub(super) struct Ready {
     pub(super) addresses: Vec<String>,
@@ -44,7 +52,7 @@ impl LocalCell {
         &mut self,
         folder: &Folder,
         ports: Ports,
-        nodes: Vec<NodeSpec>,
+        nodes: Vec<LocalNode>,
         settings: &member::Settings,
     ) -> Result<Ready> {
         let configs = folder.prepare(&ports)?;
@@ -84,10 +92,12 @@ impl LocalCell {
         Ok(())
     }
 
-    fn start_agent(&mut self, folder: &Folder, node: NodeSpec, config: Config) -> Result<()> {
-        let (name, client) = (node.name.clone(), Client::new(config)?);
+    fn start_agent(&mut self, folder: &Folder, node: LocalNode, config: Config) -> Result<()> {
+        let (name, client) = (node.spec.name.clone(), Client::new(config)?);
         let options = omega_agent::Options {
-            node,
+            node: node.spec,
+            gpu_devices: node.gpu_devices,
+            expose_on: vec![node.expose_on],
             data_dir: folder.node(&name),
             program: node::own_program()?,
             task_user: TaskUser::Inherit,
@@ -130,7 +140,7 @@ impl LocalCell {
 
 /// A mirror that has seen the nodes and schedulers register. A cell that was killed still lists
 /// those of its last start, so only a registration after `before` counts.
-async fn registered(client: &Client, nodes: &[NodeSpec], before: Revision) -> Result<Mirror> {
+async fn registered(client: &Client, nodes: &[LocalNode], before: Revision) -> Result<Mirror> {
     let has_node = |cell: &Cell, spec: &NodeSpec| {
         cell.node_named(&spec.name).is_some_and(|node| node.is_ready() && node.epoch() > before)
     };
@@ -140,7 +150,7 @@ async fn registered(client: &Client, nodes: &[NodeSpec], before: Revision) -> Re
     };
     let mut mirror = Mirror::start(client.clone()).await?;
     let all = mirror.until(|cell| {
-        nodes.iter().all(|node| has_node(cell, node))
+        nodes.iter().all(|node| has_node(cell, &node.spec))
             && BUILT_IN.into_iter().all(|name| has_scheduler(cell, name))
     });
     timeout(REGISTRATION_PATIENCE, all).await.map_err(|_| {

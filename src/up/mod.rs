@@ -19,7 +19,7 @@ use omega_proto::v1::{NodeSpec, Resources};
 
 use self::{
     folder::Folder,
-    local_cell::{LocalCell, Ready},
+    local_cell::{LocalCell, LocalNode, Ready},
     ports::Ports,
     summary::Summary,
 };
@@ -31,8 +31,7 @@ use crate::{
     signals,
     submission::Files,
     values,
-    views::applied::Applied,
-    waiting::Outcome,
+    waiting::{Awaited, Outcome},
 };
 
 /// Each node has a process and a few files open, and a machine has only so many.
@@ -83,7 +82,7 @@ impl Up {
             (!self.files.is_empty()).then(|| Files::read(&self.files, context)).transpose()?;
         let stop = signals::stop_requested()?;
         let first = self.listen.unwrap_or(if self.once { ports::ANY_FREE } else { ports::USUAL });
-        let nodes = self.node_specs(first)?;
+        let nodes = self.local_nodes(first)?;
         let (folder, ports) = self.take_folder_and_ports(first)?;
 
         let mut cell = LocalCell::default();
@@ -107,15 +106,18 @@ impl Up {
         result
     }
 
-    fn node_specs(&self, listen: SocketAddr) -> Result<Vec<NodeSpec>> {
-        let capacity = node::capacity(self.node_resources.clone(), self.nodes);
-        let spec = |number| NodeSpec {
-            name: format!("node-{number}"),
-            address: ports::reachable(listen).ip().to_string(),
-            capacity: Some(capacity.clone()),
-            ..Default::default()
+    fn local_nodes(&self, listen: SocketAddr) -> Result<Vec<LocalNode>> {
+        let local_node = |(number, gpus): (u32, omega_agent::Gpus)| {
+            let spec = node::checked(NodeSpec {
+                name: format!("node-{number}"),
+                address: ports::reachable(listen).ip().to_string(),
+                capacity: Some(node::capacity(self.node_resources.clone(), &gpus, self.nodes)),
+                gpu_model: gpus.model,
+                ..Default::default()
+            })?;
+            Ok(LocalNode { spec, gpu_devices: gpus.devices, expose_on: listen.ip() })
         };
-        (1..=self.nodes).map(spec).map(node::checked).collect()
+        (1..).zip(node::gpus(self.node_resources.as_ref(), self.nodes)?).map(local_node).collect()
     }
 
     /// Writes nothing until it has the ports. A folder in use is reported before they are tried,
@@ -176,8 +178,8 @@ impl Up {
             output.show(&applied, lines(&applied))?;
             return std::future::pending().await;
         }
-        let ids: Vec<_> = applied.iter().filter_map(Applied::job_id).collect();
-        let outcomes = once::outcomes(ready, &ids, since_ms).await?;
+        let awaited = Awaited::all(&ready.client, &applied).await?;
+        let outcomes = once::outcomes(ready, &awaited, since_ms).await?;
         sweeps::finish(&ready.mirror, &outcomes).await;
         let summary = Summary::gather(ready, outcomes, began.elapsed()).await?;
         output.show(&summary, &summary)?;

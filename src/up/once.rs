@@ -14,7 +14,7 @@ use super::{
 use crate::{
     reads::{read_job, run_with_id},
     views::job::JobView,
-    waiting::{self, Outcome, Progress},
+    waiting::{self, Awaited, Outcome, Progress},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -22,12 +22,18 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 const LOOKS_TO_BE_SURE: usize = 5;
 
 /// How each job went. `since_ms` is the cell's time before they were applied.
-pub(super) async fn outcomes(ready: &Ready, ids: &[u64], since_ms: u64) -> Result<Vec<Outcome>> {
+pub(super) async fn outcomes(
+    ready: &Ready,
+    awaited: &[Awaited],
+    since_ms: u64,
+) -> Result<Vec<Outcome>> {
     let Ready { client, mirror, .. } = ready;
-    let mut progress = Progress::new();
+    let (ids, mut progress) = (Awaited::ids(awaited), Progress::new());
     tokio::select! {
-        jobs = waiting::settled(client, ids, &mut progress) => Outcome::of_all(client, jobs?).await,
-        dead_ends = stuck(mirror, ids, since_ms) => give_up(client, ids, dead_ends).await,
+        jobs = waiting::settled(client, &ids, &mut progress) => {
+            Outcome::of_all(client, awaited, jobs?).await
+        }
+        dead_ends = stuck(mirror, &ids, since_ms) => give_up(client, awaited, dead_ends).await,
     }
 }
 
@@ -45,12 +51,16 @@ async fn stuck(mirror: &Mirror, ids: &[u64], since_ms: u64) -> DeadEnds {
     }
 }
 
-async fn give_up(client: &Client, ids: &[u64], mut dead_ends: DeadEnds) -> Result<Vec<Outcome>> {
+async fn give_up(
+    client: &Client,
+    all: &[Awaited],
+    mut dead_ends: DeadEnds,
+) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::new();
-    for &id in ids {
-        let job = read_job(client, run_with_id(id)).await?;
-        let dead_end = dead_ends.remove(&JobId(id)).filter(|_| !job.has_ended());
-        outcomes.push(Outcome::of(client, job, dead_end).await?);
+    for &awaited in all {
+        let job = read_job(client, run_with_id(awaited.id)).await?;
+        let dead_end = dead_ends.remove(&JobId(job.id)).filter(|_| !job.has_ended());
+        outcomes.push(Outcome::of(client, awaited, job, dead_end).await?);
     }
     Ok(outcomes)
 }

@@ -2,40 +2,64 @@
 
 use std::fmt;
 
-use omega_proto::v1::{self, ApplyResponse, LikelyPlacement};
+use omega_proto::v1::{
+    self, ApplyRequest, ApplyResponse, Document, LikelyPlacement, ReviseJobResponse, document::Kind,
+};
 use serde_json::{Value, json};
 
-use super::{given, job};
+use super::{given, title};
 use crate::output::{Json, counted, printable, word};
 
 pub(crate) struct Applied {
     pub(crate) result: v1::Applied,
-    revision: u64,
+    pub(crate) revision: u64,
+    kind: &'static str,
     dry_run: bool,
     placements: Vec<LikelyPlacement>,
 }
 
 impl Applied {
     /// One for each document, in order.
-    pub(crate) fn all(response: ApplyResponse, dry_run: bool) -> Vec<Self> {
+    pub(crate) fn all(request: &ApplyRequest, response: ApplyResponse) -> Vec<Self> {
         let ApplyResponse { revision, results, placements } = response;
-        let applied = |result: v1::Applied| {
-            let is_own =
-                |it: &&LikelyPlacement| it.job == result.name && it.namespace == result.namespace;
+        let applied = |(document, result): (&Document, v1::Applied)| {
+            let kind = match document.kind {
+                Some(Kind::Job(_)) | None => "job",
+                Some(Kind::Quota(_)) => "quota",
+                Some(Kind::Config(_)) => "config",
+                Some(Kind::Secret(_)) => "secret",
+            };
+            let is_own = |it: &&LikelyPlacement| {
+                kind == "job" && it.job == result.name && it.namespace == result.namespace
+            };
             let placements = placements.iter().filter(is_own).cloned().collect();
-            Self { result, revision, dry_run, placements }
+            Self { result, revision, kind, dry_run: request.dry_run, placements }
         };
-        results.into_iter().map(applied).collect()
+        request.documents.iter().zip(results).map(applied).collect()
     }
 
-    /// A quota has none.
+    /// A job that was scaled, restarted or rolled back.
+    pub(crate) fn revised(response: ReviseJobResponse) -> Self {
+        let (result, revision) = (response.result.unwrap_or_default(), response.revision);
+        Self { result, revision, kind: "job", dry_run: false, placements: Vec::new() }
+    }
+
+    /// Only a job has one.
     pub(crate) fn job_id(&self) -> Option<u64> {
         given(&self.result.job_id).copied()
     }
 
-    pub(crate) fn title(&self) -> String {
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = String> {
+        self.result.warnings.iter().map(|warning| format!("{}: {warning}", self.title()))
+    }
+
+    fn title(&self) -> String {
         let v1::Applied { namespace, name, .. } = &self.result;
-        if name.is_empty() { format!("quota/{namespace}") } else { job::title(namespace, name) }
+        if name.is_empty() {
+            format!("quota/{namespace}")
+        } else {
+            title(self.kind, namespace, name)
+        }
     }
 }
 
@@ -45,6 +69,9 @@ impl fmt::Display for Applied {
         write!(f, "{} {mood}{}", self.title(), word(self.result.effect()))?;
         if !self.result.changed_fields.is_empty() {
             write!(f, " (changes: {})", self.result.changed_fields.join(", "))?;
+        }
+        if !self.result.rolled_jobs.is_empty() {
+            write!(f, " (rolls: {})", self.result.rolled_jobs.join(", "))?;
         }
         for LikelyPlacement { node, tasks, evicts, .. } in &self.placements {
             write!(f, "\n  {} likely on {node}", counted(*tasks as usize, "task"))?;
@@ -60,12 +87,14 @@ impl Json for Applied {
     fn json(&self) -> Value {
         let result = &self.result;
         json!({
-            "kind": if result.name.is_empty() { "quota" } else { "job" },
+            "kind": self.kind,
             "name": given(&result.name).unwrap_or(&result.namespace),
             "id": self.job_id(),
             "namespace": result.namespace,
             "effect": word(result.effect()),
             "changed_fields": result.changed_fields,
+            "spec_version": given(&result.spec_version),
+            "rolled_jobs": result.rolled_jobs,
             "warnings": result.warnings,
             "placements": self.placements.json(),
             "dry_run": self.dry_run,

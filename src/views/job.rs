@@ -1,16 +1,23 @@
 //! A job and the progress of its stages.
 
-use omega_proto::v1::{Job, JobSpec, JobType, Schedule, StageProgress, State};
+use omega_proto::v1::{FailedRollout, Job, JobSpec, JobType, Schedule, StageProgress, State};
 use serde_json::{Value, json};
 
 use super::given;
 use crate::output::{Json, Row, elapsed, joined, timestamp, word};
 
-/// How messages name a job: `job/web`, or beyond the default namespace `job/web in research`.
 pub(crate) fn title(namespace: &str, name: &str) -> String {
-    match namespace {
-        "" | "default" => format!("job/{name}"),
-        _ => format!("job/{name} in {namespace}"),
+    super::title("job", namespace, name)
+}
+
+/// Says which update failed, what was done about it, and why it failed.
+pub(crate) fn failed_update(failed: &FailedRollout) -> String {
+    let FailedRollout { spec_version, reason, .. } = failed;
+    match failed.rolled_back_to {
+        0 => format!("version {spec_version} failed, and its rollout has stopped: {reason}"),
+        to => {
+            format!("version {spec_version} failed, and was rolled back to version {to}: {reason}")
+        }
     }
 }
 
@@ -21,7 +28,10 @@ pub(crate) trait JobView {
     fn kind(&self) -> Option<JobType>;
     fn schedule(&self) -> Option<&Schedule>;
     fn has_ended(&self) -> bool;
-    /// Whether it has ended, is a service that is rolled out and healthy, or has a schedule in force.
+    /// Whether it is a service or a system job.
+    fn is_endless(&self) -> bool;
+    /// Whether it has ended, is a service that is healthy or whose update has failed and stopped, or
+    /// has a schedule in force.
     fn is_settled(&self) -> bool;
     /// How many tasks of the open stage are done or ready, and how many it has.
     fn fraction(&self) -> (u32, u32);
@@ -48,8 +58,13 @@ impl JobView for Job {
         matches!(self.state(), State::Succeeded | State::Failed | State::Cancelled)
     }
 
+    fn is_endless(&self) -> bool {
+        matches!(self.kind(), Some(JobType::Service | JobType::System))
+    }
+
     fn is_settled(&self) -> bool {
-        self.has_ended() || self.healthy
+        let has_stopped = self.failed_rollout.as_ref().is_some_and(|it| it.rolled_back_to == 0);
+        self.has_ended() || self.healthy || has_stopped
     }
 
     fn fraction(&self) -> (u32, u32) {
@@ -64,7 +79,12 @@ impl JobView for Job {
         let (done, tasks) = self.fraction();
         match self.kind().filter(|_| self.schedule().is_none()) {
             None => String::new(),
-            Some(JobType::Service | JobType::System) => format!("{done}/{tasks} ready"),
+            Some(JobType::Service | JobType::System) => match self.stages.last() {
+                Some(stage) if stage.up_to_date < done => {
+                    format!("{done}/{tasks} ready, {} up to date", stage.up_to_date)
+                }
+                _ => format!("{done}/{tasks} ready"),
+            },
             Some(JobType::Mapreduce) => progress_by_stage(&self.stages),
             Some(_) => format!("{done}/{tasks} done"),
         }
@@ -108,10 +128,21 @@ impl Json for Job {
             "labels": spec.map(|spec| &spec.labels),
             "stages": self.stages.json(),
             "spec_version": self.spec_version,
+            "failed_rollout": self.failed_rollout.json(),
             "revision": self.revision,
             "submitted_at_ms": given(&self.submitted_at_ms),
             "started_at_ms": given(&self.started_at_ms),
             "ended_at_ms": given(&self.ended_at_ms),
+        })
+    }
+}
+
+impl Json for FailedRollout {
+    fn json(&self) -> Value {
+        json!({
+            "spec_version": self.spec_version,
+            "reason": self.reason,
+            "rolled_back_to": given(&self.rolled_back_to),
         })
     }
 }
@@ -143,6 +174,7 @@ impl Json for StageProgress {
             "failed": self.failed,
             "cancelled": self.cancelled,
             "ready": self.ready,
+            "up_to_date": self.up_to_date,
             "unplaced": self.unplaced,
         })
     }

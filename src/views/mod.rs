@@ -1,6 +1,8 @@
 //! How each object of the API looks, in a table and in JSON. Scripts rely on the JSON keys.
 
 pub(crate) mod applied;
+pub(crate) mod config;
+mod endpoint;
 mod event;
 pub(crate) mod explanation;
 pub(crate) mod job;
@@ -14,6 +16,16 @@ mod scheduler;
 pub(crate) mod spec;
 pub(crate) mod task;
 mod token;
+mod usage;
+mod version;
+
+/// How messages name an object: `job/web`, or beyond the default namespace `job/web in research`.
+pub(crate) fn title(kind: &str, namespace: &str, name: &str) -> String {
+    match namespace {
+        "" | "default" => format!("{kind}/{name}"),
+        _ => format!("{kind}/{name} in {namespace}"),
+    }
+}
 
 /// The API's 0 and empty text mean "none", which JSON spells as `null`.
 fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {

@@ -1,5 +1,6 @@
 //! A node and what is in use on it.
 
+use anyhow::{Context, Result};
 use omega_cell::{show_bytes, show_millis};
 use omega_proto::v1::{Cordon, Node, NodeState};
 use serde_json::{Value, json};
@@ -11,11 +12,17 @@ pub(crate) fn name(node: &Node) -> &str {
     node.spec.as_ref().map_or("", |spec| &spec.name)
 }
 
+pub(crate) fn named<'a>(nodes: &'a [Node], wanted: &str) -> Result<&'a Node> {
+    (nodes.iter().find(|node| name(node) == wanted))
+        .with_context(|| format!("there is no node {wanted:?}; `omega get nodes` lists them"))
+}
+
 /// In one word. That a node is lost matters more than that it is out of service.
 fn standing(node: &Node) -> String {
-    match node.state() {
-        NodeState::Ready if node.cordon.is_some() => "out-of-service".into(),
-        state => word(state),
+    match (node.state(), &node.cordon) {
+        (NodeState::Ready, Some(cordon)) if cordon.drain => "draining".into(),
+        (NodeState::Ready, Some(_)) => "out-of-service".into(),
+        (state, _) => word(state),
     }
 }
 
@@ -61,7 +68,7 @@ impl Json for Node {
 
 impl Json for Cordon {
     fn json(&self) -> Value {
-        json!({"reason": self.reason, "automatic": self.automatic})
+        json!({"reason": self.reason, "automatic": self.automatic, "drain": self.drain})
     }
 }
 

@@ -1,11 +1,13 @@
 //! Waits for jobs to end or become healthy.
 
+mod awaited;
 mod outcome;
 mod progress;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
+pub(crate) use awaited::Awaited;
 use omega_client::{Client, Error};
 use omega_jobfile::parse;
 use omega_proto::v1::{Job, WatchJobsRequest};
@@ -15,16 +17,14 @@ pub(crate) use progress::Progress;
 use crate::{
     exit::Exit,
     output::Output,
-    reads::{read_job, run_with_id},
+    reads::{RECONNECT_PAUSE, read_job, run_with_id},
     views::job::JobView,
 };
-
-const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The options of a command that submits jobs and can stay to see how they go.
 #[derive(clap::Args)]
 pub(crate) struct Wait {
-    /// Stay until finite jobs end and services are healthy, and exit 1 if one fails
+    /// Stay until finite jobs end and services are healthy, and exit 1 if one fails or is rolled back
     #[arg(long)]
     pub(crate) wait: bool,
     /// Stop waiting after this long, and exit 3. The jobs go on
@@ -35,21 +35,22 @@ pub(crate) struct Wait {
 /// Waits for jobs with their progress on show, and says how each went.
 pub(crate) async fn outcomes(
     client: &Client,
-    ids: &[u64],
+    awaited: &[Awaited],
     timeout: Option<Duration>,
 ) -> Result<Vec<Outcome>> {
-    let jobs = within(timeout, settled(client, ids, &mut Progress::new())).await?;
-    Outcome::of_all(client, jobs).await
+    let ids = Awaited::ids(awaited);
+    let jobs = within(timeout, settled(client, &ids, &mut Progress::new())).await?;
+    Outcome::of_all(client, awaited, jobs).await
 }
 
 /// Waits for one job, and makes how it went the command's result.
 pub(crate) async fn report(
     client: &Client,
-    id: u64,
+    awaited: Awaited,
     timeout: Option<Duration>,
     output: Output,
 ) -> Result<()> {
-    let outcomes = outcomes(client, &[id], timeout).await?;
+    let outcomes = outcomes(client, &[awaited], timeout).await?;
     outcomes.iter().try_for_each(|outcome| output.show(outcome, outcome))?;
     Outcome::check(&outcomes)
 }

@@ -4,14 +4,18 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use omega_client::Client;
-use omega_proto::v1::{Job, State, Task};
+use omega_proto::v1::{FailedRollout, Job, State, Task};
 use serde_json::Value;
 
+use super::Awaited;
 use crate::{
     logs,
-    output::{Json, elapsed, indented, lines, printable, word},
+    output::{Json, elapsed, indented, lines, printable, warn, word},
     reads::first_tasks,
-    views::{job::JobView, task},
+    views::{
+        job::{JobView, failed_update},
+        task,
+    },
 };
 
 /// Tasks mostly fail for one reason, so a few show it and more would bury it.
@@ -23,6 +27,8 @@ pub(crate) struct Outcome {
     pub(crate) job: Job,
     /// Why the wait was given up, for a job that had not settled.
     dead_end: Option<String>,
+    /// The update that was waited for, if it failed.
+    failed_update: Option<FailedRollout>,
     failed_tasks: Vec<FailedTask>,
 }
 
@@ -32,9 +38,19 @@ struct FailedTask {
 }
 
 impl Outcome {
-    pub(crate) async fn of(client: &Client, job: Job, dead_end: Option<String>) -> Result<Self> {
-        let mut outcome = Self { job, dead_end, failed_tasks: Vec::new() };
-        if !outcome.is_good() {
+    pub(crate) async fn of(
+        client: &Client,
+        awaited: Awaited,
+        job: Job,
+        dead_end: Option<String>,
+    ) -> Result<Self> {
+        let failure = awaited.failure(&job).filter(|_| !job.has_ended());
+        if let (Some(past), None) = (&job.failed_rollout, &failure) {
+            warn(format_args!("{}: earlier, {}", job.title(), failed_update(past)));
+        }
+        let mut outcome = Self { job, dead_end, failed_update: failure, failed_tasks: Vec::new() };
+        // After a rollback, the latest attempts are not the ones that failed.
+        if !outcome.is_good() && !outcome.job.healthy {
             for task in failed_tasks(client, &outcome.job).await? {
                 let last_output =
                     logs::last_output(client, task.job_id, &task.stage, task.index).await;
@@ -44,22 +60,30 @@ impl Outcome {
         Ok(outcome)
     }
 
-    pub(crate) async fn of_all(client: &Client, jobs: Vec<Job>) -> Result<Vec<Self>> {
+    pub(crate) async fn of_all(
+        client: &Client,
+        awaited: &[Awaited],
+        jobs: Vec<Job>,
+    ) -> Result<Vec<Self>> {
         let mut outcomes = Vec::new();
-        for job in jobs {
-            outcomes.push(Self::of(client, job, None).await?);
+        for (&awaited, job) in awaited.iter().zip(jobs) {
+            outcomes.push(Self::of(client, awaited, job, None).await?);
         }
         Ok(outcomes)
     }
 
     pub(crate) fn is_good(&self) -> bool {
-        self.dead_end.is_none() && !matches!(self.job.state(), State::Failed | State::Cancelled)
+        self.dead_end.is_none()
+            && self.failed_update.is_none()
+            && !matches!(self.job.state(), State::Failed | State::Cancelled)
     }
 
-    /// In one word.
+    /// In a word or two.
     pub(crate) fn verdict(&self) -> String {
         match self.dead_end {
             Some(_) => "stuck".into(),
+            None if self.failed_update.is_some() && self.job.healthy => "rolled back".into(),
+            None if self.failed_update.is_some() => "stuck".into(),
             None if self.job.has_ended() => word(self.job.state()),
             None if self.job.schedule().is_some() => "scheduled".into(),
             None => "healthy".into(),
@@ -78,10 +102,11 @@ impl Outcome {
 
     fn evidence(&self) -> String {
         let job = &self.job;
-        let cause = match &self.dead_end {
-            Some(dead_end) => format!("{} {dead_end}", job.title()),
-            None if job.reason.is_empty() => format!("{} {}", job.title(), self.verdict()),
-            None => format!("{} {}: {}", job.title(), self.verdict(), job.reason),
+        let cause = match (&self.dead_end, &self.failed_update) {
+            (Some(dead_end), _) => format!("{} {dead_end}", job.title()),
+            (_, Some(failed)) => format!("{}: {}", job.title(), failed_update(failed)),
+            _ if job.reason.is_empty() => format!("{} {}", job.title(), self.verdict()),
+            _ => format!("{} {}: {}", job.title(), self.verdict(), job.reason),
         };
         let mut evidence = vec![cause];
         evidence.extend(self.failed_tasks.iter().map(|task| indented("  ", &task.to_string())));
@@ -93,13 +118,18 @@ impl Outcome {
     }
 }
 
-/// The first few tasks that failed for good or, in a job that goes on, have failed before.
+/// The first few tasks that failed for good or, in a job that goes on, have failed before or
+/// run without being healthy.
 async fn failed_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
     if job.has_ended() {
         return first_tasks(client, job, State::Failed, FAILED_TASKS_SHOWN).await;
     }
     let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
-    Ok(tasks.into_iter().filter(|task| task.failures > 0).take(FAILED_TASKS_SHOWN).collect())
+    let ails = |task: &Task| {
+        let is_unhealthy = job.is_endless() && task.state() == State::Running;
+        !task.healthy && (task.failures > 0 || is_unhealthy)
+    };
+    Ok(tasks.into_iter().filter(ails).take(FAILED_TASKS_SHOWN).collect())
 }
 
 /// One line.

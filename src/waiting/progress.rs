@@ -60,8 +60,7 @@ impl Progress {
 
     fn note_step(&mut self, job: &Job) {
         let stage = if job.kind() == Some(JobType::Mapreduce) { job.stages.len() } else { 0 };
-        let endless = matches!(job.kind(), Some(JobType::Service | JobType::System));
-        let trouble = if endless && job.state() == State::Running {
+        let trouble = if job.is_endless() && job.state() == State::Running {
             job.reason.clone()
         } else {
             String::new()
@@ -91,7 +90,8 @@ impl Progress {
 fn template(job: &Job) -> &'static str {
     match job.state() {
         State::Failed | State::Cancelled => BAD,
-        _ if job.is_settled() => GOOD,
+        _ if job.healthy || job.has_ended() => GOOD,
+        _ if job.is_settled() => BAD,
         _ => BUSY,
     }
 }

@@ -60,7 +60,49 @@ fn bad_documents() {
         "secret: db\ndata: {password: one,t/w: o}",
         "secret: db\ndata:\n  password: @one",
     ];
-    check("", &cases, expect![[""]]);
+    check("", &cases, expect![[r#"
+        > config: App
+        jobs.yaml:1:1: config: "App" is not a valid name: use lower-case letters, digits, '-' and '.', with a letter or digit at each end, at most 63 between dots and 253 in all
+        > config: app
+        > LEVEL: debug
+        jobs.yaml:2:1: LEVEL: unknown key; use one of config, namespace, labels, annotations, data, or start it with `x-` to have it ignored
+        > config: app
+        > data: [A=1]
+        jobs.yaml:2:1: data: expected a map such as `{key: value}`, but found a list
+        > config: app
+        > data: {A: }
+        jobs.yaml:2:8: data.A: there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes
+        > config: app
+        > data: {A: {b: c}}
+        jobs.yaml:2:8: data.A: expected text (in quotes, if it holds brackets or `: `) or `{file: PATH}`, but found a map
+        > config: app
+        > data: {a/b: 1}
+        jobs.yaml:2:1: data: "a/b" is not a valid key: use 1 to 253 letters, digits, '-', '_' and '.', and not just '.' or '..'
+        > config: app
+        > data: {A: {file: /etc/hostname}}
+        jobs.yaml:2:12: data.A.file: values from files cannot be used in a file that is sent as text; write the value out
+        > config: app
+        > ---
+        > config: app
+        jobs.yaml:3:1: config: the config app is declared twice
+        > config: app
+        > data: {A: 1}
+        > job: web
+        jobs.yaml:3:1: job: a document declares one thing, and this one is a config; put `---` between two documents
+        > secret: db
+        > stringData: {a: b}
+        jobs.yaml:2:1: unknown key; did you mean `data`?
+        > secret: db
+        > data: {password: one,two}
+        jobs.yaml:2:22: data: there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes
+        > secret: db
+        > data: {password: one,t/w: o}
+        jobs.yaml:2:1: data: one of these is not a valid key: use 1 to 253 letters, digits, '-', '_' and '.', and not just '.' or '..'
+        > secret: db
+        > data:
+        >   password: @one
+        jobs.yaml:3:13: not valid YAML or JSON: unexpected character; put the value in quotes
+    "#]]);
 }
 
 #[test]

@@ -282,7 +282,8 @@ fn fields_of_the_api_lead_back_to_keys() {
 
 #[test]
 fn the_examples_of_the_manual_are_valid() {
-    for block in include_str!("../../../docs/jobs.md").split("```yaml\n").skip(1) {
+    let pages = [include_str!("../../../docs/jobs.md"), include_str!("../../../docs/services.md")];
+    for block in pages.iter().flat_map(|page| page.split("```yaml\n").skip(1)) {
         read(block.split_once("```").unwrap().0).unwrap();
     }
 }

@@ -37,16 +37,17 @@ fn documents() {
         > # nothing
         jobs.yaml declares nothing; start a job with `job: NAME`
         > hello
-        jobs.yaml:1:1: this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
         > command: date
-        jobs.yaml:1:1: this document does not say what it is; add `job: NAME` or `quota: NAMESPACE`
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
         > name: a
         jobs.yaml:1:1: name: unknown key; did you mean `job`?
         > job: a
         > quota: b
         jobs.yaml:2:1: quota: a document declares one thing, and this one is a job; put `---` between two documents
-        > secret: a
-        jobs.yaml:1:1: secret: configs and secrets are not supported yet; pass values in a job's `env`, or in a file that its tasks can read
+        > job: a
+        > secret: b
+        jobs.yaml:2:1: secret: at the top of a document this key declares a secret; to give one to a job, write `env_from: {secret: NAME}` or `files: {PATH: {secret: NAME}}`
         > apiVersion: apps/v1
         > kind: Deployment
         jobs.yaml:1:1: apiVersion: Kubernetes manifests are not supported yet; declare the work with `job: NAME`
@@ -96,9 +97,9 @@ fn keys() {
         > image: nginx
         jobs.yaml:3:1: image: container images are not supported yet; remove this key to run the command as a plain process
         > health: {http: /}
-        jobs.yaml:3:1: health: health checks are not supported yet; remove this key, and a task is ready once it runs
+        jobs.yaml:3:1: health: this key is only for service or system jobs, and this is a batch job; remove it or set `type`
         > expose: {http: 80}
-        jobs.yaml:3:1: expose: stable ports are not supported yet; remove this key, or fix a port's number with `ports: {http: 8080}`
+        jobs.yaml:3:1: expose: this key is only for service or system jobs, and this is a batch job; remove it or set `type`
     "#]];
     check(JOB, &cases, expected);
 }
@@ -267,7 +268,7 @@ fn syntax() {
         > tolerate: *
         jobs.yaml:3:11: not valid YAML or JSON: while scanning an anchor or alias, did not find expected alphabetic or numeric character; put a value that starts with `*` or `&` in quotes, or define the anchor earlier in this document
         > selector: !spot
-        jobs.yaml:3:11: YAML reads `!spot` as a tag, which has no meaning here; put the value in quotes
+        jobs.yaml:3:11: YAML reads this as a tag, which has no meaning here; put the value in quotes
         > env: {A: {{ value }}}
         jobs.yaml:3:11: a key cannot be a list or a map; put a value that starts with `{` or `[` in quotes
         > x-loop: &loop [*loop]

@@ -156,7 +156,36 @@ fn bad_checks() {
         "health: {http: /, interval: 1ms}",
         "readiness: {http: /}",
     ];
-    check(SERVICE, &cases, expect![[""]]);
+    check(SERVICE, &cases, expect![[r#"
+        > health: /
+        jobs.yaml:5:1: health: expected a check such as `{http: /, port: http}`, but found a single value
+        > health: {port: http}
+        jobs.yaml:5:1: health: one of the keys http, tcp, grpc, command is missing; add it
+        > health: {http: /, tcp: api}
+        jobs.yaml:5:19: health.tcp: this key cannot be given with `http`; remove one
+        > health: {http: api}
+        jobs.yaml:5:10: health.http: `api` does not start with `/`; write a check as `{http: /healthz, port: NAME}`
+        > health: {path: /}
+        jobs.yaml:5:10: health.path: unknown key; did you mean `http`?
+        > health: {tcp: api, port: http}
+        jobs.yaml:5:10: health.tcp: this names the port `api`, and `port` names `http`; remove one
+        > health: {tcp: api, tls: true}
+        jobs.yaml:5:20: health.tls: this key is not for a check by `tcp`; remove it
+        > health: {http: /, port: web}
+        jobs.yaml:5:19: health.port: the task has no port named "web"; it has http, api
+        > liveness: {grpc: web}
+        jobs.yaml:5:12: liveness.grpc: the task has no port named "web"; it has http, api
+        > startup: {tcp: 8080}
+        jobs.yaml:5:11: startup.tcp: the task has no port named "8080"; it has http, api
+        > health: {http: /, interval: 5}
+        jobs.yaml:5:19: health.interval: `5` has no unit; write `5s` for seconds, `5m` for minutes or `5h` for hours
+        > health: {http: /, timeout: 0s}
+        jobs.yaml:5:19: health.timeout: 0 is too small; give at least 1, or remove this key for the default
+        > health: {http: /, interval: 1ms}
+        jobs.yaml:5:19: health.interval: a check is tried at most every 10 ms
+        > readiness: {http: /}
+        jobs.yaml:5:1: readiness: unknown key; did you mean `health`?
+    "#]]);
 }
 
 #[test]
@@ -180,7 +209,45 @@ fn bad_processes_and_imports() {
         "files: {/etc/app: {config: app}}",
         "files: {app: {config: app, mode: 0999}}",
     ];
-    check(SERVICE, &cases, expect![[""]]);
+    check(SERVICE, &cases, expect![[r#"
+        > init: [fetch, migrate]
+        jobs.yaml:5:1: init: a list could be one command or several; name each, as in `init: {first: COMMAND, second: COMMAND}`
+        > init: {fetch: {env: {A: 1}}}
+        jobs.yaml:5:8: init.fetch: the key `command` is missing; add it
+        > init: {a: x, Fetch: y}
+        jobs.yaml:5:14: init.Fetch: "Fetch" is not a valid name: use 1 to 63 lower-case letters, digits and '-', with no '-' at either end
+        > init: {a: {command: x, liveness: {tcp: api}}}
+        jobs.yaml:5:8: init.a: an init step has no checks; it just has to succeed
+        > init: {a: x}
+        > sidecars: {b: {command: y, health: {http: /, port: web}}}
+        jobs.yaml:6:46: sidecars.b.health.port: the task has no port named "web"; it has http, api
+        > init: {a: x}
+        > processes: {a: y}
+        jobs.yaml:6:13: processes.a: two processes are named a (the task's own command is named main)
+        > env: {A: {secret: db, config: app}}
+        jobs.yaml:5:23: env.A.config: this key cannot be given with `secret`; remove one
+        > env: {A: {key: a}}
+        jobs.yaml:5:7: env.A: one of the keys config, secret is missing; add it
+        > env: {B: 1, OMEGA_A: {secret: db, key: a}}
+        jobs.yaml:5:13: env.OMEGA_A: names that start with OMEGA_ are set by the agent; choose another
+        > env_from: db
+        jobs.yaml:5:1: env_from: expected `{config: NAME}` or `{secret: NAME}`, but found a single value
+        > env_from: {secret: Db}
+        jobs.yaml:5:1: env_from: "Db" is not a valid name: use lower-case letters, digits, '-' and '.', with a letter or digit at each end, at most 63 between dots and 253 in all
+        > secrets: [db]
+        jobs.yaml:5:1: secrets: unknown key; did you mean `env_from`?
+        > secret: db
+        jobs.yaml:5:1: secret: at the top of a document this key declares a secret; to give one to a job, write `env_from: {secret: NAME}` or `files: {PATH: {secret: NAME}}`
+        > files: [app]
+        jobs.yaml:5:1: files: expected paths, as in `{app.toml: {config: app, key: app.toml}}`, but found a list
+        > env_from: {config: app}
+        > files: {../up: {config: app}}
+        jobs.yaml:6:9: files.../up: "../up" is not a path within the task's folder: give one such as conf/app.ini, with no '/' at either end and no part that is empty, '.', '..' or over 255 bytes
+        > files: {/etc/app: {config: app}}
+        jobs.yaml:5:9: files./etc/app: "/etc/app" is not a path within the task's folder: give one such as conf/app.ini, with no '/' at either end and no part that is empty, '.', '..' or over 255 bytes
+        > files: {app: {config: app, mode: 0999}}
+        jobs.yaml:5:28: files.app.mode: `0999` is not permission bits in octal, such as `0644`
+    "#]]);
 }
 
 #[test]
@@ -197,5 +264,27 @@ fn bad_rollouts_and_ports() {
         "expose: {http: 80800}",
         "limits: {processes: 0}",
     ];
-    check(SERVICE, &cases, expect![[""]]);
+    check(SERVICE, &cases, expect![[r#"
+        > rollout: {max_surge: 0, max_unavailable: 0}
+        jobs.yaml:5:25: rollout.max_unavailable: with this and max_surge both 0, no task could ever be replaced; raise one of them
+        > rollout: {max_surge: 0.5}
+        jobs.yaml:5:11: rollout.max_surge: `0.5` is not a number of tasks such as `1`, or a whole percentage such as `25%`
+        > rollout: {max_unavailable: 150%}
+        jobs.yaml:5:11: rollout.max_unavailable: 150% is more than all of the tasks
+        > rollout: {maxSurge: 1}
+        jobs.yaml:5:11: rollout.maxSurge: unknown key; did you mean `max_surge`?
+        > on_cut_off: stop
+        jobs.yaml:5:1: on_cut_off: `stop` is not allowed here; use one of replace, stop-first
+        > on_cut_off: stop-first
+        > rollout: {max_surge: 1}
+        jobs.yaml:6:11: rollout.max_surge: a stop-first job never runs two attempts of a task at once; use 0
+        > expose: 8080
+        jobs.yaml:5:1: expose: expected ports by name, as in `{http: 8080}`, but found a single value
+        > expose: {web: 8080}
+        jobs.yaml:5:10: expose.web: the task has no port named "web"; it has http, api
+        > expose: {http: 80800}
+        jobs.yaml:5:10: expose.http: 80800 is not a port number
+        > limits: {processes: 0}
+        jobs.yaml:5:10: limits.processes: no task can run within a limit of 0; leave it out for 4096
+    "#]]);
 }

@@ -1,9 +1,12 @@
 //! What a user declared for a job.
 
+pub(crate) mod processes;
+mod rollout;
+
 use omega_cell::{priority, show_bytes, show_millis, spec::show_requirement};
 use omega_proto::v1::{
-    Affinity, JobSpec, Limits, MapReduceSpec, Placement, Port, Requirement, Schedule, Spread,
-    TaskSpec, Toleration,
+    Affinity, CutOff, JobSpec, Limits, MapReduceSpec, Placement, Port, Requirement, Schedule,
+    Spread, TaskSpec, Toleration,
 };
 use serde_json::{Value, json};
 
@@ -18,7 +21,7 @@ pub(crate) fn details(spec: &JobSpec) -> String {
     let times = spec.schedule.clone().unwrap_or_default();
     let band = priority::band_name(priority::band(spec.priority()));
     let time = |millis: u64| joined("", given(&millis).copied().map(span));
-    fields([
+    let what = [
         ("type", word(spec.r#type())),
         ("labels", pairs(&spec.labels)),
         ("annotations", pairs(&spec.annotations)),
@@ -32,11 +35,20 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("overlap", joined("", given(&times.overlap()).map(word))),
         ("command", command(&task.command)),
         ("env", pairs(&task.env)),
+    ];
+    let needs = [
         ("workdir", task.workdir.clone()),
         ("resources", amounts(&task.resources).to_string()),
         ("limits", limits(task.limits.unwrap_or_default())),
         ("ports", joined(", ", task.ports.iter().map(port))),
+        ("expose", pairs(&spec.expose)),
+    ];
+    let rest = [
+        ("stop_delay", time(task.stop_delay_ms())),
         ("stop_grace", span(task.stop_grace_ms())),
+        ("rollout", joined("", spec.rollout.as_ref().map(rollout::settings))),
+        ("disruption_budget", joined("", spec.disruption_budget.as_ref().map(rollout::portion))),
+        ("on_cut_off", joined("", given(&spec.on_cut_off()).map(word)).replace('_', "-")),
         ("retries", cell(&spec.retries)),
         ("max_failures", joined("", spec.max_failures)),
         ("time_limit", time(spec.time_limit_ms)),
@@ -60,7 +72,9 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("avoid", joined(", ", rules.avoid.iter().map(affinity))),
         ("max_per_node", cell(&rules.max_per_node)),
         ("gpu_models", rules.gpu_models.join(", ")),
-    ])
+    ];
+    let (imports, checks) = (processes::imports(&task.imports), processes::checks(&task.health));
+    fields(what.into_iter().chain(imports).chain(needs).chain(checks).chain(rest))
 }
 
 /// As a job file has it: a string for the shell, or else a list.
@@ -75,7 +89,8 @@ fn command(words: &[String]) -> String {
 fn limits(limits: Limits) -> String {
     let cpu = limits.cpu_millis.map(|millis| format!("cpu={}", show_millis(millis)));
     let memory = limits.memory_bytes.map(|bytes| format!("memory={}", show_bytes(bytes)));
-    joined(",", cpu.into_iter().chain(memory))
+    let processes = limits.processes.map(|count| format!("processes={count}"));
+    joined(",", [cpu, memory, processes].into_iter().flatten())
 }
 
 fn port(port: &Port) -> String {
@@ -125,6 +140,10 @@ impl Json for JobSpec {
             "gang": self.gang,
             "mapreduce": self.mapreduce.json(),
             "schedule": self.schedule.json(),
+            "rollout": self.rollout.json(),
+            "disruption_budget": self.disruption_budget.json(),
+            "on_cut_off": word(given(&self.on_cut_off()).unwrap_or(&CutOff::Replace)),
+            "expose": self.expose,
         })
     }
 }
@@ -140,13 +159,21 @@ impl Json for TaskSpec {
             "limits": self.limits.json(),
             "ports": Value::from_iter(self.ports.iter().map(port)),
             "stop_grace_ms": self.stop_grace_ms,
+            "stop_delay_ms": self.stop_delay_ms,
+            "health": self.health.json(),
+            "imports": self.imports.json(),
+            "processes": self.processes.json(),
         })
     }
 }
 
 impl Json for Limits {
     fn json(&self) -> Value {
-        json!({"cpu_millis": self.cpu_millis, "memory_bytes": self.memory_bytes})
+        json!({
+            "cpu_millis": self.cpu_millis,
+            "memory_bytes": self.memory_bytes,
+            "processes": self.processes,
+        })
     }
 }
 
