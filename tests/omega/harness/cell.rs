@@ -3,7 +3,7 @@
 use nix::unistd::geteuid;
 use serde_json::Value;
 
-use super::{Daemon, Process, Rows, Sandbox, eventually};
+use super::{Daemon, Process, Rows, Sandbox, command::Command, eventually};
 
 impl Sandbox {
     /// A whole cell in one process. Its nodes have the size given, so no test depends on the machine's.
@@ -30,8 +30,13 @@ impl Sandbox {
     /// Returns once its node is ready. Its tasks run as the test does, and so can use the sandbox.
     #[track_caller]
     pub(crate) fn agent(&self, name: &str, flags: &str) -> Daemon {
+        self.agent_with("cell/agent.toml", name, flags)
+    }
+
+    #[track_caller]
+    pub(crate) fn agent_with(&self, config: &str, name: &str, flags: &str) -> Daemon {
         let agent = self
-            .omega("agent --config cell/agent.toml --address 127.0.0.1")
+            .omega(&format!("agent --config {config} --address 127.0.0.1"))
             .words(&format!("--name {name} --resources cpu=4,memory=8Gi {flags}"))
             .words(if geteuid().is_root() { "--task-user root" } else { "" })
             .words("--data")
@@ -45,6 +50,12 @@ impl Sandbox {
     pub(crate) fn apply(&self, yaml: &str) -> Value {
         self.write("jobs.yaml", yaml);
         self.omega("apply -f jobs.yaml").json()
+    }
+
+    /// `omega apply --wait`, for the test to say how it ends.
+    pub(crate) fn deploy(&self, yaml: &str) -> Command<'_> {
+        self.write("jobs.yaml", yaml);
+        self.omega("apply -f jobs.yaml --wait")
     }
 
     /// Waits until a job has succeeded, or a service is healthy.

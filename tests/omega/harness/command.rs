@@ -160,6 +160,11 @@ impl Daemon {
         self
     }
 
+    /// Both of its streams, so far.
+    pub(crate) fn output(&self) -> String {
+        read(&self.log)
+    }
+
     pub(crate) fn signal(&self, signal: Signal) {
         Process(Pid::from_raw(self.child.id() as i32)).signal(signal);
     }

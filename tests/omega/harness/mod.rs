@@ -6,6 +6,7 @@ mod cell;
 mod command;
 mod json;
 mod process;
+mod relay;
 mod sandbox;
 mod waiting;
 
@@ -14,5 +15,6 @@ pub(crate) use auditor::Auditor;
 pub(crate) use command::{Daemon, binary};
 pub(crate) use json::Rows;
 pub(crate) use process::Process;
+pub(crate) use relay::Relay;
 pub(crate) use sandbox::{Sandbox, checkout};
 pub(crate) use waiting::{PATIENCE, eventually, until};

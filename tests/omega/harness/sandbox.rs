@@ -61,6 +61,19 @@ impl Sandbox {
         names
     }
 
+    /// Every file beneath a folder, as a path from the sandbox's own.
+    pub(crate) fn files_in(&self, folder: &str) -> Vec<String> {
+        let beneath = |entry: fs::DirEntry| {
+            let path = Path::new(folder).join(entry.file_name()).display().to_string();
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => self.files_in(&path),
+                Ok(kind) if kind.is_file() => vec![path],
+                _ => Vec::new(),
+            }
+        };
+        fs::read_dir(self.path(folder)).into_iter().flatten().flatten().flat_map(beneath).collect()
+    }
+
     /// A loopback address that stays this test's own, even while its server is down: a socket that
     /// is bound and does not listen keeps the kernel from giving the port to anyone else.
     pub(crate) fn free_address(&self) -> String {

@@ -1,9 +1,11 @@
 //! A service is kept running, whichever process dies.
 
+use std::collections::HashSet;
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use crate::harness::{Rows, Sandbox, until};
+use crate::harness::{Auditor, Rows, Sandbox, until};
 
 #[test]
 fn a_task_that_dies_is_restarted() {
@@ -41,19 +43,35 @@ fn tasks_of_a_killed_agent_are_placed_elsewhere_and_stopped_when_it_is_back() {
 }
 
 #[test]
-fn a_new_agent_adopts_the_tasks_of_the_last() {
+fn a_new_agent_adopts_a_service_and_reports_once_a_task_that_ended_while_there_was_none() {
     let cell = Sandbox::new();
     cell.init(1);
     cell.server("cell/member-1 --node-timeout 1h");
     let mut agent = cell.agent("node-1", "");
-    let task = cell.start_sleeper("web");
+    let service = cell.start_sleeper("web");
+    let script =
+        "echo ran >> runs; echo $$ > once.pid; until [ -e go ]; do sleep 0.1; done; exit 42";
+    cell.apply(&format!("{{job: once, workdir: ., command: '{script}'}}"));
+    let batch = cell.process_in("once.pid");
 
     agent.kill();
+    cell.write("go", "");
+    until("the batch task ends", || !batch.is_alive());
+    let auditor = Auditor::start(cell.client());
     cell.agent("node-1", "");
+    cell.omega("wait once").exits(1).says("code 42");
     cell.omega("run --name probe --wait -- true").succeeds();
 
-    assert!(task.is_alive());
-    assert_eq!(cell.get("tasks web").column("attempt"), json!([1]));
+    assert_eq!(cell.wait("web")["healthy"], true);
+    assert!(service.is_alive() && cell.process_in("web.pid") == service);
+    assert_eq!(cell.get("tasks").column("attempt"), json!([1, 1, 1]));
+    assert_eq!(cell.get("tasks once")[0]["exit_code"], 42);
+    assert_eq!(cell.read("runs"), "ran\n");
+    let endings = auditor.finish().into_iter().filter_map(|cell| {
+        cell.attempts_of(cell.job_named("default", "once")?.id()).last()?.ending().cloned()
+    });
+    assert_eq!(HashSet::<_>::from_iter(endings).len(), 1);
+
     cell.omega("cancel web").succeeds();
-    until("the adopted task is stopped", || !task.is_alive());
+    until("the adopted task is stopped", || !service.is_alive());
 }

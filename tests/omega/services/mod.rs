@@ -1,0 +1,10 @@
+//! Services keep answering through releases, crashes and maintenance.
+
+mod checks;
+mod configs;
+mod cut_off;
+mod drains;
+mod limits;
+mod restarts;
+mod rollouts;
+mod web;
