@@ -52,6 +52,12 @@ pub enum Error {
     /// The task user is not the agent's own, and the agent is not root.
     #[error("only root can run tasks as {user}; run the agent as root, or leave out --task-user")]
     NeedsRoot { user: String },
+    /// The nodes were given more GPUs than this process may use.
+    #[error(
+        "{wanted} GPUs were asked for, but CUDA_VISIBLE_DEVICES lists {visible}; \
+         ask for fewer, or unset it"
+    )]
+    TooFewGpus { wanted: usize, visible: usize },
     /// The supervisor cannot be started or understood.
     #[error("cannot use the node's supervisor: {cause}; see {log}")]
     Supervisor { cause: io::Error, log: PathBuf },
