@@ -114,3 +114,27 @@ impl Sessions {
         operations
     }
 }
+
+#[test]
+fn a_heartbeat_is_too_late_once_its_node_is_being_given_up() {
+    use omega_proto::{internal::RegisterNode, v1::NodeSpec};
+    let mut cell = omega_cell::genesis("cell", "first", &["host:1".into()], 0).unwrap();
+    let mut register = || {
+        let node = Some(NodeSpec { name: "n1".into(), ..Default::default() });
+        let action = Action::RegisterNode(RegisterNode { node, key_hash: "key".into() });
+        let command = Command { action: Some(action), ..Default::default() };
+        omega_cell::apply(&mut cell, &command).outcome.unwrap();
+        (Holder::Node(NodeId(1), cell.revision()), cell.clone())
+    };
+    let (holder, first) = register();
+    let mut sessions = Sessions::new(LeaseTerms { node_ms: 60_000, scheduler_ms: 0 }, &first);
+    assert!(sessions.check(&first, &first, false).is_empty() && sessions.renew(holder.clone()));
+
+    sessions.began -= Duration::from_secs(61);
+    for _ in ["in flight", "lost on its way to the log"] {
+        assert_eq!(sessions.check(&first, &first, false).len(), 1);
+        assert!(!sessions.renew(holder.clone()));
+    }
+    let (next_session, second) = register();
+    assert!(sessions.check(&first, &second, false).is_empty() && sessions.renew(next_session));
+}

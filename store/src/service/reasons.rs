@@ -32,8 +32,10 @@ fn update(job: &Job, progress: &StageProgress) -> Option<String> {
     let outcome = match (job.rollout(), failed.rolled_back_to) {
         (None, 0) => return None,
         (None, to) => format!("was rolled back to version {to}"),
-        (Some(rollout), _) if rollout.failed => format!("has stopped, with {so_far}"),
-        (Some(_), 0) => format!("is being tried again, with {so_far}"),
+        (Some(rollout), 0) if rollout.failed && job.has_way_back() => {
+            format!("has stopped, with {so_far}")
+        }
+        (Some(_), 0) => format!("is still being tried, with {so_far}"),
         (Some(_), to) => format!("is being rolled back to version {to}, with {so_far}"),
     };
     Some(format!("version {} failed, and {outcome}: {}", failed.spec_version, failed.reason))

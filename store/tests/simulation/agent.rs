@@ -116,6 +116,6 @@ fn report(attempt: &Attempt, net: &mut Network, calm: bool) -> Option<AttemptRep
         attempt: Some(attempt.id().into()),
         phase: phase.into(),
         ending,
-        result: String::new(),
+        ..Default::default()
     })
 }

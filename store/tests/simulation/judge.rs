@@ -17,7 +17,7 @@ use crate::register::Operations;
 /// How often a run met each notable case.
 pub(crate) type Tally = BTreeMap<&'static str, u64>;
 
-pub(crate) const HARD_CASES: [&str; 15] = [
+pub(crate) const HARD_CASES: [&str; 17] = [
     "a change of leader",
     "a crash in the middle of a write",
     "a snapshot installed",
@@ -30,6 +30,8 @@ pub(crate) const HARD_CASES: [&str; 15] = [
     "a conflict",
     "an eviction",
     "a node lost",
+    "a service revised",
+    "a drain begun or ended",
     "a scheduler's session ended",
     "a watch resumed at the edge of history",
     "a watch that fell out of history",

@@ -1,4 +1,4 @@
-//! A user who submits work, and an operator who changes the members.
+//! A user who submits work, an operator who changes the members, and one who does maintenance.
 
 use omega_proto::{
     internal::{command::Action, outcome::Kind},
@@ -106,4 +106,44 @@ impl Role for Operator {
 
     /// A refusal, such as that of removing the last voter, is as good an answer as any.
     fn answered(&mut self, _: Answer, _: &mut Scene) {}
+}
+
+/// Scales, restarts and rolls back the service, and drains one node at a time. It leaves none drained.
+pub(crate) struct Maintainer;
+
+impl Role for Maintainer {
+    fn next_call(&mut self, scene: &mut Scene) -> Option<Call> {
+        if scene.net.chance(0.97) {
+            return None;
+        }
+        let draining = scene.judge.latest().1.nodes().find(|node| node.is_draining());
+        let draining = draining.map(|node| node.name().to_owned());
+        let job = Some(JobRef { name: "web".into(), ..Default::default() });
+        let action = match (scene.net.below(5), draining) {
+            (pick, Some(name)) if scene.calm || pick > 2 => {
+                Action::CordonNode(CordonNodeRequest { name, lift: true, ..Default::default() })
+            }
+            _ if scene.calm => return None,
+            (0, _) => {
+                let tasks = scene.net.below(5) as u32;
+                Action::ScaleJob(ScaleJobRequest { job, tasks, ..Default::default() })
+            }
+            (1, _) => Action::RestartJob(RestartJobRequest { job, ..Default::default() }),
+            (2, _) => Action::RollbackJob(RollbackJobRequest { job, ..Default::default() }),
+            _ => {
+                let name = format!("node-{}", scene.net.below(3));
+                Action::CordonNode(CordonNodeRequest { name, drain: true, ..Default::default() })
+            }
+        };
+        Some(scene.write(action))
+    }
+
+    /// The service, an earlier version of it or the node may not be there yet.
+    fn answered(&mut self, answer: Answer, scene: &mut Scene) {
+        match answer {
+            Answer::Written(Ok(Kind::Applied(_))) => scene.judge.count("a service revised"),
+            Answer::Written(Ok(_)) => scene.judge.count("a drain begun or ended"),
+            _ => {}
+        }
+    }
 }

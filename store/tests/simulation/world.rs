@@ -16,7 +16,7 @@ use crate::{
     network::{Arrival, Event, Network},
     register::RegisterUser,
     scheduler::Instance,
-    users::{Operator, Submitter},
+    users::{Maintainer, Operator, Submitter},
     watch::Historian,
 };
 
@@ -49,6 +49,7 @@ impl World {
 
         let mut callers =
             vec![Caller::new(Submitter::default()), Caller::new(Operator), Caller::new(Historian)];
+        callers.push(Caller::new(Maintainer));
         callers.extend((0..3).map(|_| Caller::new(RegisterUser::default())));
         callers.extend((0..3).map(|at| Caller::new(Agent::new(format!("node-{at}")))));
         for (scheduler, instance) in [("service", "a"), ("batch", "a"), ("batch", "b")] {

@@ -26,7 +26,7 @@ async fn a_restored_cell_is_paused_shows_how_its_agents_differ_and_resyncs_every
     cell.stop_all().await;
 
     let (keys, home) = (cell.folder(1), cell.scratch().join("restored"));
-    assert_eq!(restore(&backup, &home, None, Some(&keys)).unwrap(), revision);
+    assert_eq!(restore(&backup, &home, None, Some(&keys)).unwrap().revision, revision);
     cell.home = home;
     cell.start_all().await;
     let resynced = soon("the mirror resyncs", mirror.until(|cell| cell.info().paused)).await;
@@ -52,8 +52,7 @@ async fn a_restored_cell_is_paused_shows_how_its_agents_differ_and_resyncs_every
     assert_eq!(compare().await, CompareAgentsResponse { paused: true, nodes: expected.into() });
 
     let resumed = admin.resume(Default::default()).await.unwrap().revision;
-    let first = soon("the agent is told", stream.message()).await.unwrap().unwrap();
-    let Some(attach_response::Kind::Assignments(told)) = first.kind else { panic!("{first:?}") };
+    let told = assignments(&mut stream).await;
     assert!(told.complete && told.revision >= resumed, "{told:?}");
     assert_eq!(compare().await, CompareAgentsResponse::default());
     refused(admin.resume(Default::default()).await, Reason::WrongState);

@@ -113,7 +113,8 @@ async fn schedule(client: Client) {
 
 async fn finish_at_once(agent: Agent) {
     let mut stream = agent.attach(&[]).await.unwrap();
-    while let Some(Kind::Assignments(told)) = stream.message().await.unwrap().unwrap().kind {
+    while let Some(kind) = stream.message().await.unwrap().unwrap().kind {
+        let Kind::Assignments(told) = kind else { continue };
         let attempts = Vec::from_iter(told.assignments.iter().flat_map(|it| it.attempt));
         if !attempts.is_empty() {
             agent.report(&attempts, None).await.unwrap();

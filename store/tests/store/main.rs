@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod access;
+mod agents;
 mod backups;
+mod configs;
 mod endurance;
 mod harness;
 mod history;
@@ -13,4 +15,6 @@ mod overload;
 mod paging;
 mod replication;
 mod retries;
+mod secrets;
+mod services;
 mod storage;

@@ -23,7 +23,9 @@ impl Flood {
         let cell = LiveCell::start_with(3, usual_leases).await;
         let agent = Agent::register(&cell.admin(), "n1").await;
         let mut attached = agent.attach(&[]).await.unwrap();
-        attached.message().await.unwrap().unwrap();
+        for _ in ["its assignments", "the routes"] {
+            attached.message().await.unwrap().unwrap();
+        }
         let leader = cell.leader().await;
         let connections = (0..connections).map(|_| channel(&cell, leader)).collect();
         Self { agent, attached, connections, sent: 0, acknowledged: Vec::new(), cell }

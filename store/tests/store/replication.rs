@@ -52,23 +52,13 @@ async fn a_task_runs_and_its_logs_are_read_through_a_follower() {
     let attempt = Instance::register(&cell.at(follower)).await.place(id, 0, &agent).await;
 
     // Each of these clients is new, and so has yet to learn who leads.
-    let (up, sent) = tokio::sync::mpsc::unbounded_channel();
-    let say = |kind| up.send(AttachRequest { kind: Some(kind) }).unwrap();
-    say(attach_request::Kind::Hello(Hello {
-        session: Some(agent.session.clone()),
-        running: vec![],
-    }));
-    let sent = tokio_stream::wrappers::UnboundedReceiverStream::new(sent);
-    let mut down = cell.at(follower).attach(sent).await.unwrap();
-    let mut hear = async || soon("a message", down.message()).await.unwrap().unwrap().kind.unwrap();
-    let attach_response::Kind::Assignments(told) = hear().await else { panic!("no assignments") };
+    let mut line = Line::open(&Agent { client: cell.at(follower), ..agent.clone() }).await;
+    let told = line.assignments().await;
     assert_eq!((told.complete, told.assignments[0].attempt), (true, Some(attempt)));
 
     let request = ReadLogsRequest { job: numbered(id), ..Default::default() };
     let mut logs = cell.at(follower).read_logs(request).await.unwrap();
-    let attach_response::Kind::LogRead(read) = hear().await else { panic!("no request for logs") };
-    let piece = LogData { read_id: read.read_id, data: "hello".into(), ..Default::default() };
-    say(attach_request::Kind::LogData(piece));
+    line.answer_log("hello").await;
     assert_eq!(logs.message().await.unwrap().unwrap().data, "hello");
 
     agent.report(&[attempt], Some(0)).await.unwrap();

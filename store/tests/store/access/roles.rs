@@ -24,8 +24,18 @@ const TABLE: &str = "
     omega.v1.Jobs/WaitJob                    y     y        y         y      -    ?      ?
     omega.v1.Jobs/ReadLogs                   y     y        y         -      -    ?      ?
     omega.v1.Jobs/ExplainJob                 y     y        y         y      -    ?      ?
+    omega.v1.Services/ScaleJob               y     -        y         -      -    ?      ?
+    omega.v1.Services/RestartJob             y     -        y         -      -    ?      ?
+    omega.v1.Services/RollbackJob            y     -        y         -      -    ?      ?
+    omega.v1.Services/ListVersions           y     y        y         y      -    ?      ?
+    omega.v1.Services/ListEndpoints          y     y        y         y      -    ?      ?
+    omega.v1.Services/WatchEndpoints         y     y        y         y      -    ?      ?
+    omega.v1.Configs/GetConfig               y     y        y         -      -    ?      ?
+    omega.v1.Configs/ListConfigs             y     y        y         -      -    ?      ?
+    omega.v1.Configs/DeleteConfig            y     -        y         -      -    ?      ?
     omega.v1.Cells/Watch                     y     y        -         y      -    ?      ?
     omega.v1.Cells/ListNodes                 y     y        y         y      -    ?      ?
+    omega.v1.Cells/ReadUsage                 y     y        y         -      -    ?      ?
     omega.v1.Cells/ListSchedulers            y     y        y         y      -    ?      ?
     omega.v1.Cells/ListMembers               y     y        y         y      -    ?      ?
     omega.v1.Cells/ListQuotas                y     y        y         y      -    ?      ?

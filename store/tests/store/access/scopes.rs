@@ -175,10 +175,7 @@ async fn a_node_cannot_act_as_another_or_with_another_key() {
     n2.report(&[on_n1], Some(0)).await.unwrap();
     assert_eq!(admin.all_tasks(Default::default()).await.unwrap()[0].state(), State::Pending);
     for (agent, assigned) in [(n1, 1), (n2, 0)] {
-        let first = agent.attach(&[]).await.unwrap().message().await.unwrap().unwrap();
-        let Some(attach_response::Kind::Assignments(told)) = first.kind else {
-            panic!("{first:?}")
-        };
+        let told = assignments(&mut agent.attach(&[]).await.unwrap()).await;
         assert_eq!((told.assignments.len(), told.templates.len()), (assigned, assigned));
     }
 }

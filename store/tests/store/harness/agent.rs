@@ -15,7 +15,12 @@ pub(crate) fn node(name: &str) -> RegisterNodeRequest {
     let capacity =
         Resources { cpu_millis: Some(10_000), memory_bytes: Some(64 << 30), ..Default::default() };
     RegisterNodeRequest {
-        node: Some(NodeSpec { name: name.into(), capacity: Some(capacity), ..Default::default() }),
+        node: Some(NodeSpec {
+            name: name.into(),
+            address: name.into(),
+            capacity: Some(capacity),
+            ..Default::default()
+        }),
         key: format!("the private key of {name}").into(),
         ..Default::default()
     }
@@ -40,7 +45,7 @@ impl Agent {
     ) -> Result<Streaming<AttachResponse>, Error> {
         let hello = Hello { session: Some(self.session.clone()), running: running.into() };
         let heartbeats = IntervalStream::new(tokio::time::interval(HEARTBEAT_EVERY))
-            .map(|_| Kind::Heartbeat(NodeHeartbeat {}));
+            .map(|_| Kind::Heartbeat(NodeHeartbeat::default()));
         let kinds = stream::iter([Kind::Hello(hello)]).chain(heartbeats);
         self.client.attach(kinds.map(|kind| AttachRequest { kind: Some(kind) })).await
     }
@@ -56,11 +61,20 @@ impl Agent {
             attempt: Some(attempt),
             phase: exit_code.map_or(Phase::Running, |_| Phase::Ended).into(),
             ending: exit_code.map(exited),
-            result: String::new(),
+            ..Default::default()
         };
-        let (session, reports) = (Some(self.session.clone()), attempts.iter().map(report));
-        self.client
-            .report(ReportRequest { session, reports: reports.collect(), leaving: false })
-            .await
+        self.send(attempts.iter().map(report).collect()).await
+    }
+
+    /// Reports that an attempt has come to a phase, and perhaps to a condition.
+    pub(crate) async fn reach(&self, id: AttemptId, phase: Phase, condition: Option<Condition>) {
+        let (attempt, phase) = (Some(id), phase.into());
+        let report = AttemptReport { attempt, phase, condition, ..Default::default() };
+        self.send(vec![report]).await.unwrap();
+    }
+
+    async fn send(&self, reports: Vec<AttemptReport>) -> Result<ReportResponse, Error> {
+        let session = Some(self.session.clone());
+        self.client.report(ReportRequest { session, reports, leaving: false }).await
     }
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod cell;
 pub(crate) mod files;
+mod line;
 mod member;
 mod relay;
 mod requests;
@@ -12,10 +13,11 @@ use std::{fmt::Debug, time::Duration};
 
 pub(crate) use agent::{Agent, node};
 pub(crate) use cell::{LiveCell, channel, forgetful, options};
+pub(crate) use line::{Line, assignments};
 use omega_proto::v1::{Error, Reason};
 pub(crate) use relay::Relay;
 pub(crate) use requests::*;
-pub(crate) use scheduler::Instance;
+pub(crate) use scheduler::{Instance, built_in};
 
 /// Far beyond what any step takes on a busy machine.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(90);

@@ -35,6 +35,36 @@ pub(crate) fn jobs(specs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
     ApplyRequest { documents: specs.into_iter().map(document).collect(), ..Default::default() }
 }
 
+/// A service whose tasks have the port `http`.
+pub(crate) fn service(full_name: &str, tasks: u32) -> JobSpec {
+    let mut spec = JobSpec { r#type: JobType::Service.into(), ..array(full_name, tasks) };
+    spec.task.as_mut().unwrap().ports = vec![Port { name: "http".into(), ..Default::default() }];
+    spec
+}
+
+/// Has a job's tasks import one value of an object or, if `key` is empty, all.
+pub(crate) fn importing(mut spec: JobSpec, kind: ConfigKind, name: &str, key: &str) -> JobSpec {
+    let to = Some(import::To::Path(name.into()));
+    let import =
+        Import { kind: kind.into(), name: name.into(), key: key.into(), to, ..Default::default() };
+    spec.task.as_mut().unwrap().imports.push(import);
+    spec
+}
+
+pub(crate) fn config(kind: ConfigKind, full_name: &str, data: &[(&str, &str)]) -> ApplyRequest {
+    let JobRef { namespace, name, .. } = named(full_name).unwrap();
+    let data = data.iter().map(|&(key, value)| (key.into(), value.to_owned().into())).collect();
+    let spec = ConfigSpec { name, namespace, data, ..Default::default() };
+    let kind = if kind == ConfigKind::Secret { Kind::Secret(spec) } else { Kind::Config(spec) };
+    let document = Document { kind: Some(kind), if_revision: None };
+    ApplyRequest { documents: vec![document], ..Default::default() }
+}
+
+pub(crate) fn config_named(kind: ConfigKind, full_name: &str) -> Option<ConfigRef> {
+    let JobRef { namespace, name, .. } = named(full_name).unwrap();
+    Some(ConfigRef { kind: kind.into(), namespace, name })
+}
+
 pub(crate) fn quota(namespace: &str) -> ApplyRequest {
     let spec = QuotaSpec {
         weight: 0,
@@ -56,7 +86,7 @@ pub(crate) fn delete(job: Option<JobRef>) -> DeleteJobRequest {
 
 pub(crate) fn token(name: &str, role: Role, scope: &[&str]) -> CreateTokenRequest {
     let scope = scope.iter().map(|&name| name.into()).collect();
-    let token = Token { name: name.into(), role: role.into(), scope, created_at_ms: 0 };
+    let token = Token { name: name.into(), role: role.into(), scope, ..Default::default() };
     CreateTokenRequest { token: Some(token), ..Default::default() }
 }
 

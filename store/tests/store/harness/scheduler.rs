@@ -1,10 +1,20 @@
-//! An instance of the scheduler `batch`, which places what a test tells it to.
+//! Schedulers: a built-in one, and an instance of `batch` that places what a test tells it to.
 
 use omega_cell::JobId;
 use omega_client::{Client, Error, Mirror, random_id};
 use omega_proto::v1::*;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Agent, soon};
+
+/// Runs a built-in scheduler until the answer is dropped.
+pub(crate) fn built_in(name: &str, client: &Client) -> AbortOnDropHandle<()> {
+    let (scheduler, client) = (omega_schedulers::built_in(name).unwrap(), client.clone());
+    let options = omega_schedulers::Options::new(name);
+    AbortOnDropHandle::new(tokio::spawn(async {
+        omega_schedulers::run(scheduler, client, options, CancellationToken::new()).await.unwrap();
+    }))
+}
 
 pub(crate) struct Instance {
     pub(crate) client: Client,

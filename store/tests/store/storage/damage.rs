@@ -65,12 +65,17 @@ async fn a_torn_last_write_is_dropped_and_the_log_goes_on() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_flipped_bit_or_a_missing_file_stops_a_member_with_instructions() {
     let mut cell = stopped(1).await;
-    for (name, text) in [(FIRST_SEGMENT, "precious"), ("snapshot", "admin"), ("member.toml", "=")] {
+    for (name, text) in [
+        (FIRST_SEGMENT, "precious"),
+        ("snapshot", "admin"),
+        ("member.toml", "="),
+        ("secrets.key", ""),
+    ] {
         let error = refusal(&mut cell, name, |file| flip(file, text)).await;
         says(&error, &[name, "is damaged"]);
         says(&error, &INSTRUCTIONS);
     }
-    for name in [FIRST_SEGMENT, "snapshot", "authority.pem", "authority.key"] {
+    for name in [FIRST_SEGMENT, "snapshot", "authority.pem", "authority.key", "secrets.key"] {
         says(&refusal(&mut cell, name, |file| fs::remove_file(file).unwrap()).await, &INSTRUCTIONS);
     }
     cell.start_all().await;

@@ -27,6 +27,10 @@ task late/1: Failed on late
 task late/2: Running on late
 node early: Ready with 1 tasks
 node late: Ready with 1 tasks
+config early/settings: a
+config late/settings: a
+secret early/db: a
+secret late/db: a
 quota early
 quota late
 scheduler batch: 6 commits
@@ -49,7 +53,9 @@ async fn the_stored_folder_and_backup_open_whole() {
     cell.admin().submit(job("it-takes-writes")).await;
 
     let (backup, mut restored) = (cell.scratch().join("backup"), LiveCell::vacant(1));
-    omega_store::restore(&backup, &restored.home, Some(&restored.addresses()), None).unwrap();
+    let (addresses, key) = (restored.addresses(), cell.folder(1).join("secrets.key"));
+    let outcome = omega_store::restore(&backup, &restored.home, Some(&addresses), Some(&key));
+    assert_eq!(outcome.unwrap().unreadable_secrets, [""; 0]);
     restored.start_all().await;
     assert_eq!(contents(&restored.client(&cell.config().token)).await, CONTENTS);
 }
@@ -69,6 +75,14 @@ async fn contents(admin: &Client) -> String {
     for node in admin.all_nodes(Default::default()).await.unwrap() {
         let (state, name) = (node.state(), node.spec.unwrap().name);
         lines.push(format!("node {name}: {state:?} with {} tasks", node.tasks));
+    }
+    for (noun, kind) in [("config", ConfigKind::Config), ("secret", ConfigKind::Secret)] {
+        let all =
+            ListConfigsRequest { kind: kind.into(), filter: everywhere(), ..Default::default() };
+        for Config { spec, keys, .. } in admin.all_configs(all).await.unwrap() {
+            let ConfigSpec { namespace, name, .. } = spec.unwrap();
+            lines.push(format!("{noun} {namespace}/{name}: {}", keys.join(" ")));
+        }
     }
     for usage in admin.list_quotas(Default::default()).await.unwrap().quotas {
         lines.push(format!("quota {}", usage.quota.unwrap().spec.unwrap().namespace));
@@ -113,9 +127,19 @@ async fn populate(cell: &mut LiveCell, name: &str) {
     admin.report(ReportRequest { session, reports: Vec::new(), leaving: true }).await.unwrap();
     admin.delete_node(DeleteNodeRequest { name: gone, ..Default::default() }).await.unwrap();
 
-    let web = |tasks| JobSpec { r#type: JobType::Service.into(), ..array(&full("web"), tasks) };
-    admin.apply(jobs([web(1), job(&full("cancelled")), job(&full("deleted"))])).await.unwrap();
-    admin.submit(web(2)).await;
+    use ConfigKind::{Config, Secret};
+    for (kind, name) in [(Config, "settings"), (Secret, "db"), (Secret, "deleted")] {
+        admin.apply(config(kind, &full(name), &[("a", "1")])).await.unwrap();
+    }
+    let config = config_named(Secret, &full("deleted"));
+    admin.delete_config(DeleteConfigRequest { config, ..Default::default() }).await.unwrap();
+
+    let web = importing(service(&full("web"), 1), Secret, "db", "");
+    admin.apply(jobs([web, job(&full("cancelled")), job(&full("deleted"))])).await.unwrap();
+    let web = || named(&full("web"));
+    admin.scale_job(ScaleJobRequest { job: web(), tasks: 2, ..Default::default() }).await.unwrap();
+    admin.restart_job(RestartJobRequest { job: web(), ..Default::default() }).await.unwrap();
+    admin.rollback_job(RollbackJobRequest { job: web(), ..Default::default() }).await.unwrap();
     admin.cancel_job(cancel(named(&full("cancelled")))).await.unwrap();
     admin.delete_job(delete(named(&full("deleted")))).await.unwrap();
 
