@@ -12,8 +12,9 @@ use omega_proto::{
 
 use crate::{decision::Decision, rollout};
 
-/// Room that a successor would fit can go to another job, which changes nothing about this one.
-const LOOK_AGAIN_MS: u64 = 1000;
+/// Room that a successor would fit can go to another job, or a drain can begin again, which changes
+/// nothing about this job.
+pub(crate) const LOOK_AGAIN_MS: u64 = 1000;
 /// The outgoing attempts that are tried for whether their room would do. Each try can ask every node.
 const ROOM_TRIES: usize = 4;
 

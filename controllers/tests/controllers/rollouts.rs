@@ -55,6 +55,19 @@ fn a_release_that_keeps_failing_is_rolled_back_and_disturbs_no_old_attempt() {
 }
 
 #[test]
+fn a_rollback_asks_for_no_successor_to_an_attempt_that_stays() {
+    let (mut world, id) = World::serving(1, web(1, "v1"));
+    world.apply(web(1, "broken"));
+    world.go_badly(id, 2);
+    world.settles = false;
+    world.exit_with(world.starting(id)[0], 1, "");
+    while !world.step().is_empty() {
+        assert_eq!(world.job(id).counts().demand, 0);
+    }
+    assert_eq!((&*world.live(id), world.job(id).spec().version()), ("0#1", 3));
+}
+
+#[test]
 fn a_release_that_hangs_is_rolled_back_at_its_deadline_whoever_leads() {
     for forgets in [false, true] {
         let (mut world, id) = World::serving(2, web(4, "v1"));
