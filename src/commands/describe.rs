@@ -110,6 +110,7 @@ fn rollout(job: &Job) -> String {
 }
 
 fn job_details(job: &Job) -> String {
+    let failed = job.failed_rollout.as_ref().filter(|it| !job.reason.contains(&it.reason));
     let exposed = job.spec.iter().filter(|_| !job.has_ended()).flat_map(|spec| &spec.expose);
     let exposed = exposed.map(|(name, port)| format!("{name} on port {port} of every node"));
     fields([
@@ -122,7 +123,7 @@ fn job_details(job: &Job) -> String {
         ("Next run", timestamp(job.next_run_at_ms)),
         ("Tasks", job.progress()),
         ("Rollout", rollout(job)),
-        ("Last update", joined("", job.failed_rollout.as_ref().map(failed_update))),
+        ("Last update", joined("", failed.map(failed_update))),
         ("Exposed", joined(", ", exposed)),
         ("Submitted", timestamp(job.submitted_at_ms)),
         ("Started", timestamp(job.started_at_ms)),

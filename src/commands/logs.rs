@@ -42,7 +42,7 @@ pub(crate) struct Logs {
     /// This attempt, from 1 [default: each task's latest]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempt: Option<u32>,
-    /// The attempt before each task's latest
+    /// Each task's attempt before, or after a rollback the last that the failed update started
     #[arg(short, long, conflicts_with_all = ["attempt", "follow"])]
     previous: bool,
     /// Start each line with its task's name [default: for several tasks, on a terminal]
@@ -105,7 +105,7 @@ impl Logs {
     }
 }
 
-/// A request for the attempt before the latest, for each selected task that has had one.
+/// A request for the previous attempt of each selected task that has had one.
 async fn previous(
     client: &Client,
     job: &Job,
@@ -115,15 +115,14 @@ async fn previous(
         request.index.is_none_or(|index| index == task.index)
             && (request.stage.is_empty() || request.stage == task.stage)
     };
-    let before = |task: Task| ReadLogsRequest {
-        stage: task.stage,
-        index: Some(task.index),
-        attempt: task.attempt - 1,
-        ..request.clone()
-    };
     let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
-    let again = tasks.into_iter().filter(|task| task.attempt > 1 && is_selected(task));
-    let requests: Vec<_> = again.map(before).collect();
+    let mut requests = Vec::new();
+    for task in tasks.into_iter().filter(is_selected) {
+        if let Some(attempt) = logs::previous_attempt(client, &task).await? {
+            let whole = logs::request_for(&task, attempt);
+            requests.push(ReadLogsRequest { tail_lines: request.tail_lines, ..whole });
+        }
+    }
     ensure!(
         !requests.is_empty(),
         "found no earlier attempt; leave out --previous, or name one with --attempt"

@@ -1,6 +1,7 @@
 //! Reads what tasks wrote, and passes it on.
 
 mod lines;
+mod previous;
 mod stream;
 
 use std::{
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 use omega_client::Client;
 use omega_proto::v1::{Job, JobType, ReadLogsRequest};
 
+pub(crate) use self::previous::{previous_attempt, request_for};
 use self::{lines::Lines, stream::Source};
 use crate::{
     output::warn,
@@ -91,13 +93,8 @@ pub(crate) async fn gather(
 }
 
 /// The end of one task's output, or why it cannot be read.
-pub(crate) async fn last_output(client: &Client, job_id: u64, stage: &str, index: u32) -> String {
-    let request = ReadLogsRequest {
-        stage: stage.into(),
-        index: Some(index),
-        tail_lines: Some(LAST_LINES),
-        ..Default::default()
-    };
+pub(crate) async fn last_output(client: &Client, job_id: u64, request: ReadLogsRequest) -> String {
+    let request = ReadLogsRequest { tail_lines: Some(LAST_LINES), ..request };
     let unreadable = |why| format!("(its output cannot be read: {why})");
     match gather(client, job_id, request).await.map(|mut logs| logs.pop()) {
         Ok(Some(log)) if log.output.is_empty() && !log.unavailable.is_empty() => {

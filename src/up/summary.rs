@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use anyhow::Result;
 use console::style;
 use omega_cell::{Cell, JobId};
-use omega_proto::v1::{ListSchedulersRequest, Scheduler};
+use omega_proto::v1::{ListSchedulersRequest, ReadLogsRequest, Scheduler};
 use serde_json::{Value, json};
 
 use super::local_cell::Ready;
@@ -55,7 +55,9 @@ impl Summary {
             {
                 let index = last.id().task.index;
                 last_task = task::title(&job.name, &stage.name, index);
-                last_output = logs::last_output(&ready.client, job.id, &stage.name, index).await;
+                let (stage, index) = (stage.name.clone(), Some(index));
+                let request = ReadLogsRequest { stage, index, ..Default::default() };
+                last_output = logs::last_output(&ready.client, job.id, request).await;
             }
             jobs.push(JobSummary { outcome, tasks_by_node, last_task, last_output });
         }

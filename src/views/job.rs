@@ -79,12 +79,7 @@ impl JobView for Job {
         let (done, tasks) = self.fraction();
         match self.kind().filter(|_| self.schedule().is_none()) {
             None => String::new(),
-            Some(JobType::Service | JobType::System) => match self.stages.last() {
-                Some(stage) if stage.up_to_date < done => {
-                    format!("{done}/{tasks} ready, {} up to date", stage.up_to_date)
-                }
-                _ => format!("{done}/{tasks} ready"),
-            },
+            Some(JobType::Service | JobType::System) => format!("{done}/{tasks} ready"),
             Some(JobType::Mapreduce) => progress_by_stage(&self.stages),
             Some(_) => format!("{done}/{tasks} done"),
         }

@@ -1,6 +1,7 @@
 //! Waits for jobs to end or become healthy.
 
 mod awaited;
+mod evidence;
 mod outcome;
 mod progress;
 

@@ -4,24 +4,17 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use omega_client::Client;
-use omega_proto::v1::{FailedRollout, Job, State, Task};
+use omega_proto::v1::{FailedRollout, Job, State};
 use serde_json::Value;
 
-use super::Awaited;
-use crate::{
-    logs,
-    output::{Json, elapsed, indented, lines, printable, warn, word},
-    reads::first_tasks,
-    views::{
-        job::{JobView, failed_update},
-        task,
-    },
+use super::{
+    Awaited,
+    evidence::{FailedTask, failed_tasks},
 };
-
-/// Tasks mostly fail for one reason, so a few show it and more would bury it.
-const FAILED_TASKS_SHOWN: usize = 3;
-/// How far to look for tasks that keep crashing, which the API cannot select.
-const TASKS_SEARCHED: usize = 1000;
+use crate::{
+    output::{Json, elapsed, indented, lines, warn, word},
+    views::job::{JobView, failed_update},
+};
 
 pub(crate) struct Outcome {
     pub(crate) job: Job,
@@ -30,11 +23,6 @@ pub(crate) struct Outcome {
     /// The update that was waited for, if it failed.
     failed_update: Option<FailedRollout>,
     failed_tasks: Vec<FailedTask>,
-}
-
-struct FailedTask {
-    task: Task,
-    last_output: String,
 }
 
 impl Outcome {
@@ -49,13 +37,9 @@ impl Outcome {
             warn(format_args!("{}: earlier, {}", job.title(), failed_update(past)));
         }
         let mut outcome = Self { job, dead_end, failed_update: failure, failed_tasks: Vec::new() };
-        // After a rollback, the latest attempts are not the ones that failed.
-        if !outcome.is_good() && !outcome.job.healthy {
-            for task in failed_tasks(client, &outcome.job).await? {
-                let last_output =
-                    logs::last_output(client, task.job_id, &task.stage, task.index).await;
-                outcome.failed_tasks.push(FailedTask { task, last_output });
-            }
+        if !outcome.is_good() {
+            let update = outcome.failed_update.as_ref();
+            outcome.failed_tasks = failed_tasks(client, &outcome.job, update).await?;
         }
         Ok(outcome)
     }
@@ -118,20 +102,6 @@ impl Outcome {
     }
 }
 
-/// The first few tasks that failed for good or, in a job that goes on, have failed before or
-/// run without being healthy.
-async fn failed_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
-    if job.has_ended() {
-        return first_tasks(client, job, State::Failed, FAILED_TASKS_SHOWN).await;
-    }
-    let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
-    let ails = |task: &Task| {
-        let is_unhealthy = job.is_endless() && task.state() == State::Running;
-        !task.healthy && (task.failures > 0 || is_unhealthy)
-    };
-    Ok(tasks.into_iter().filter(ails).take(FAILED_TASKS_SHOWN).collect())
-}
-
 /// One line.
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -145,22 +115,6 @@ impl fmt::Display for Outcome {
     }
 }
 
-impl fmt::Display for FailedTask {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Task { job, stage, index, node, reason, .. } = &self.task;
-        write!(f, "{}", task::title(job, stage, *index))?;
-        if !node.is_empty() {
-            write!(f, " on {node}")?;
-        }
-        write!(f, ": {}", printable(reason))?;
-        // The log of a task that could not start holds only the same reason.
-        if self.task.started_at_ms > 0 || !self.last_output.trim_end().ends_with(reason) {
-            write!(f, "\n{}", indented("  | ", &self.last_output))?;
-        }
-        Ok(())
-    }
-}
-
 impl Json for Outcome {
     fn json(&self) -> Value {
         let mut json = self.job.json();
@@ -168,14 +122,6 @@ impl Json for Outcome {
             json["reason"] = dead_end.as_str().into();
         }
         json["failed_tasks"] = self.failed_tasks.json();
-        json
-    }
-}
-
-impl Json for FailedTask {
-    fn json(&self) -> Value {
-        let mut json = self.task.json();
-        json["last_output"] = self.last_output.as_str().into();
         json
     }
 }

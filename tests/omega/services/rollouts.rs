@@ -15,8 +15,8 @@ fn no_request_fails_through_an_update_a_broken_release_and_a_drain() {
     cell.init(1);
     cell.server("cell/member-1 --node-timeout 1h");
     cell.agent("front", "");
-    cell.agent("spare", "--expose-on 127.0.0.2");
-    let mut leaving = cell.agent("leaving", "--expose-on 127.0.0.3 --stop-tasks");
+    let mut others = [("left", "127.0.0.2"), ("right", "127.0.0.3")]
+        .map(|(node, host)| (node, cell.agent(node, &format!("--expose-on {host} --stop-tasks"))));
     let (address, expose) = web::exposed(&cell);
     let release = |name, rollout| web::job(name, &format!("tasks: 3\n{expose}\n{rollout}"));
     cell.deploy(&release("one", CAREFUL)).succeeds();
@@ -30,12 +30,12 @@ fn no_request_fails_through_an_update_a_broken_release_and_a_drain() {
     broken.says("version 3 failed, and was rolled back to version 2");
     traffic.reaches_only("two");
 
-    let nodes = || cell.omega("endpoints web").json().column("node").to_string();
-    let node = if nodes().contains("leaving") { "leaving" } else { "spare" };
-    assert!(nodes().contains(node));
-    cell.omega("drain").arg(node).succeeds().prints("is drained");
-    assert!(!nodes().contains(node));
-    leaving.stop();
+    let nodes = || cell.omega("endpoints web").json().column("node");
+    let serves = |node: &str| nodes().rows().contains(&node.into());
+    let (node, agent) = others.iter_mut().find(|(node, _)| serves(node)).unwrap();
+    cell.omega("drain").arg(*node).succeeds().prints("is drained");
+    assert!(!serves(node));
+    agent.stop();
     traffic.reaches_only("two");
 
     for cell in auditor.finish() {
@@ -48,10 +48,9 @@ fn no_request_fails_through_an_update_a_broken_release_and_a_drain() {
 fn killing_the_leader_changes_nothing_about_how_a_rollout_ends() {
     let cell = Sandbox::new();
     cell.init(3);
-    let start = |member| cell.server(&format!("cell/member-{member} --node-timeout 1h"));
-    let mut servers = [1, 2, 3].map(|member| {
-        cell.server(&format!("cell/member-{member} --node-timeout 1h --schedulers none"))
-    });
+    let start =
+        |member| cell.server(&format!("cell/member-{member} --node-timeout 1h --schedulers none"));
+    let mut servers = [1, 2, 3].map(start);
     cell.omega("scheduler service --config cell/scheduler.toml").start();
     cell.agent("node-1", "");
     // Each task of a release is healthy once the test says so, which holds a rollout half way.
@@ -131,8 +130,8 @@ fn scale_restarts_nothing_restart_everything_and_rollback_brings_a_release_back(
     let first: Value = serde_json::from_str(watch.output().lines().next().unwrap()).unwrap();
     assert_eq!(first.column("attempt"), json!([1]));
 
-    cell.omega("run --name batch -- true").succeeds();
-    assert_ne!(cell.omega("scale batch 2").run().status.code(), Some(0));
+    cell.omega("run --name batch -- sleep 86400").succeeds();
+    cell.omega("scale batch 2").run().says("service");
     cell.omega("scale web").exits(2);
 }
 
@@ -144,7 +143,9 @@ fn a_wait_fails_only_for_the_update_that_it_waits_for() {
     let crash =
         "{job: web, type: service, command: 'echo no database; exit 3', rollout: {max_failures: 1";
 
-    cell.deploy(&format!("{crash}}}}}")).exits(1).says("rolled back to version 1").says("code 3");
+    let undone = cell.deploy(&format!("{crash}}}}}")).exits(1);
+    undone.says("rolled back to version 1").says("code 3").says("| no database");
+    assert_eq!(cell.omega("logs web --previous").succeeds().stdout, "no database\n");
     cell.omega("wait web").succeeds().says("earlier, version 2 failed");
     cell.omega("scale web 2 --wait").succeeds();
     cell.omega("describe web").succeeds().prints("version 2 failed");
@@ -160,7 +161,7 @@ fn up_once_gives_up_on_a_service_that_is_never_healthy() {
     let sandbox = Sandbox::new();
     sandbox.write("web.yaml", web::job(BROKEN, IMPATIENT));
 
-    sandbox.omega("up --once web.yaml").exits(1).says("job/web").says("500");
+    sandbox.omega("up --once web.yaml").exits(1).says("job/web: version 1 failed");
 
     assert_eq!(sandbox.processes(), []);
 }
