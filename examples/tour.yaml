@@ -12,7 +12,9 @@ ports: [http]                       # the cell picks a free port for each replic
 resources: {cpu: 50m, memory: 16Mi} # what is reserved for each task
 command: |
   echo "replica $OMEGA_TASK_INDEX is up on $OMEGA_NODE, and port $OMEGA_PORT_HTTP is its own"
+  touch up
   exec sleep 2147483647
+health: {command: test -e up}       # it counts as healthy once this passes
 
 ---
 # A batch array: twelve copies of one command, each told its index. Each writes one verse of a carol.

@@ -113,8 +113,9 @@ fn a_member_reports_its_health_and_lists_its_services() {
             panic!("reflection did not list the services");
         };
         let mut ours: Vec<_> =
-            list.service.iter().filter_map(|it| it.name.strip_prefix("omega.")).collect();
+            list.service.iter().filter_map(|it| it.name.strip_prefix("omega.v1.")).collect();
         ours.sort_unstable();
-        assert_eq!(ours, ["v1.Admin", "v1.Agents", "v1.Cells", "v1.Jobs", "v1.Scheduling"]);
+        let expected = ["Admin", "Agents", "Cells", "Configs", "Jobs", "Scheduling", "Services"];
+        assert_eq!(ours, expected);
     });
 }

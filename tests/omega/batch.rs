@@ -227,6 +227,6 @@ fn limits_and_weights_are_shown() {
 
     assert_eq!(cell.get("quotas").column("weight"), json!([3, 1]));
     let limits = &cell.omega("describe capped").json()["spec"]["task"]["limits"];
-    assert_eq!(*limits, json!({"cpu_millis": 500, "memory_bytes": 256 << 20}));
+    assert_eq!(*limits, json!({"cpu_millis": 500, "memory_bytes": 256 << 20, "processes": 4096}));
     cell.omega("describe capped").succeeds().prints("memory=256Mi");
 }

@@ -60,7 +60,10 @@ fn bad_documents() {
         "secret: db\ndata: {password: one,t/w: o}",
         "secret: db\ndata:\n  password: @one",
     ];
-    check("", &cases, expect![[r#"
+    check(
+        "",
+        &cases,
+        expect![[r#"
         > config: App
         jobs.yaml:1:1: config: "App" is not a valid name: use lower-case letters, digits, '-' and '.', with a letter or digit at each end, at most 63 between dots and 253 in all
         > config: app
@@ -102,7 +105,8 @@ fn bad_documents() {
         > data:
         >   password: @one
         jobs.yaml:3:13: not valid YAML or JSON: unexpected character; put the value in quotes
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

@@ -156,7 +156,10 @@ fn bad_checks() {
         "health: {http: /, interval: 1ms}",
         "readiness: {http: /}",
     ];
-    check(SERVICE, &cases, expect![[r#"
+    check(
+        SERVICE,
+        &cases,
+        expect![[r#"
         > health: /
         jobs.yaml:5:1: health: expected a check such as `{http: /, port: http}`, but found a single value
         > health: {port: http}
@@ -185,7 +188,8 @@ fn bad_checks() {
         jobs.yaml:5:19: health.interval: a check is tried at most every 10 ms
         > readiness: {http: /}
         jobs.yaml:5:1: readiness: unknown key; did you mean `health`?
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -209,7 +213,10 @@ fn bad_processes_and_imports() {
         "files: {/etc/app: {config: app}}",
         "files: {app: {config: app, mode: 0999}}",
     ];
-    check(SERVICE, &cases, expect![[r#"
+    check(
+        SERVICE,
+        &cases,
+        expect![[r#"
         > init: [fetch, migrate]
         jobs.yaml:5:1: init: a list could be one command or several; name each, as in `init: {first: COMMAND, second: COMMAND}`
         > init: {fetch: {env: {A: 1}}}
@@ -247,7 +254,8 @@ fn bad_processes_and_imports() {
         jobs.yaml:5:9: files./etc/app: "/etc/app" is not a path within the task's folder: give one such as conf/app.ini, with no '/' at either end and no part that is empty, '.', '..' or over 255 bytes
         > files: {app: {config: app, mode: 0999}}
         jobs.yaml:5:28: files.app.mode: `0999` is not permission bits in octal, such as `0644`
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -264,7 +272,10 @@ fn bad_rollouts_and_ports() {
         "expose: {http: 80800}",
         "limits: {processes: 0}",
     ];
-    check(SERVICE, &cases, expect![[r#"
+    check(
+        SERVICE,
+        &cases,
+        expect![[r#"
         > rollout: {max_surge: 0, max_unavailable: 0}
         jobs.yaml:5:25: rollout.max_unavailable: with this and max_surge both 0, no task could ever be replaced; raise one of them
         > rollout: {max_surge: 0.5}
@@ -286,5 +297,6 @@ fn bad_rollouts_and_ports() {
         jobs.yaml:5:10: expose.http: 80800 is not a port number
         > limits: {processes: 0}
         jobs.yaml:5:10: limits.processes: no task can run within a limit of 0; leave it out for 4096
-    "#]]);
+    "#]],
+    );
 }

@@ -97,6 +97,22 @@ impl Sandbox {
         Process::all_given(self.folder.path())
     }
 
+    /// A supervisor that is killed leaves its cgroups, and a record of how their paths start.
+    fn remove_cgroups(&self) {
+        let records = self.files_in("").into_iter().filter(|file| file.ends_with("/cgroups"));
+        for record in records.map(|file| self.read(&file)) {
+            for (home, prefix) in record.lines().filter_map(|line| line.rsplit_once('/')) {
+                let is_own =
+                    |name: &str| prefix.starts_with("omega-task-") && name.starts_with(prefix);
+                for cgroup in fs::read_dir(home).into_iter().flatten().flatten() {
+                    if cgroup.file_name().to_str().is_some_and(is_own) {
+                        _ = fs::remove_dir(cgroup.path());
+                    }
+                }
+            }
+        }
+    }
+
     fn show_daemon_logs(&self) {
         for (command, file) in self.daemon_logs.lock().unwrap().iter() {
             let log = fs::read_to_string(file).unwrap_or_default();
@@ -119,5 +135,6 @@ impl Drop for Sandbox {
             }
             left.is_empty()
         });
+        self.remove_cgroups();
     }
 }

@@ -72,7 +72,7 @@ fn init_steps_sidecars_and_main_processes_share_a_scratch_folder() {
     cell.omega("logs pod").succeeds().prints("one two three four");
     cell.omega("describe pod").succeeds().prints("second (init)").prints("helper (sidecar)");
     let failed = cell.deploy("{job: early, init: exit 5, command: touch ran, workdir: .}").exits(1);
-    failed.says("code 5");
+    failed.says("init step init exited with code 5");
     assert!(!cell.path("ran").exists());
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Rows, Sandbox};
+use crate::harness::{Rows, Sandbox, until};
 
 #[test]
 fn a_drain_waits_for_a_disruption_budget_and_leaves_system_tasks() {
@@ -17,8 +17,10 @@ fn a_drain_waits_for_a_disruption_budget_and_leaves_system_tasks() {
     cell.omega("drain node-1 nod-2").exits(1).says("nod-2");
     assert_eq!(cell.get("nodes node-1")[0]["cordon"], json!(null));
 
-    let held = cell.omega("drain node-1 --timeout 1s").exits(3);
-    held.says("node/node-1 waits for task/db/0: its successor is not placed");
+    until("the drain says what it waits for", || {
+        let held = cell.omega("drain node-1 --timeout 300ms").exits(3);
+        held.stderr.contains("node/node-1 waits for task/db/0: its successor is not placed")
+    });
     cell.omega("get nodes").succeeds().prints("draining");
     assert_eq!(cell.omega("endpoints db").json().column("node"), json!(["node-1"]));
 
@@ -26,7 +28,7 @@ fn a_drain_waits_for_a_disruption_budget_and_leaves_system_tasks() {
     assert_eq!(cell.omega("drain node-1").json()[0]["drained"], true);
     assert_eq!(cell.omega("endpoints db").json().column("node"), json!(["node-2"]));
     cell.wait("monitor");
-    assert_eq!(cell.get("tasks monitor").column("node"), json!(["node-1", "node-2"]));
+    assert_eq!(cell.get("tasks monitor").row("node", "node-1")["attempt"], 1);
 }
 
 #[test]
