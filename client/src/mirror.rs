@@ -12,7 +12,7 @@ use tokio::{
 
 use crate::{Client, Error};
 
-const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 /// The most snapshots that a lagging mirror holds back.
 const LAGGING_SNAPSHOTS: u32 = 256;
 

@@ -224,10 +224,21 @@ impl TestCell {
     /// Reports that a job's placed attempts have started.
     #[track_caller]
     pub fn run(&mut self, job: &str) {
-        for attempt in self.live(job).into_iter().filter(|it| it.phase() == Phase::Placed) {
+        self.bring_to(job, Phase::Running);
+    }
+
+    /// Reports that a service's live attempts have become healthy.
+    #[track_caller]
+    pub fn make_healthy(&mut self, job: &str) {
+        self.bring_to(job, Phase::Ready);
+    }
+
+    #[track_caller]
+    fn bring_to(&mut self, job: &str, phase: Phase) {
+        for attempt in self.live(job).into_iter().filter(|it| it.phase() < phase) {
             let report = v1::AttemptReport {
                 attempt: Some(attempt.id().into()),
-                phase: Phase::Running.into(),
+                phase: phase.into(),
                 ..Default::default()
             };
             self.report(&self.node_name(&attempt), vec![report], false);
@@ -250,6 +261,7 @@ impl TestCell {
                 phase: Phase::Ended.into(),
                 ending: Some(v1::Ending { cause, exit_code, ..Default::default() }),
                 result: result.into(),
+                ..Default::default()
             };
             self.report(&self.node_name(&attempt), vec![report], false);
         }

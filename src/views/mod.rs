@@ -2,7 +2,9 @@
 
 pub(crate) mod applied;
 pub(crate) mod bench;
+pub(crate) mod config;
 pub(crate) mod conflicts;
+mod endpoint;
 mod event;
 pub(crate) mod explanation;
 pub(crate) mod job;
@@ -16,6 +18,16 @@ mod scheduler;
 pub(crate) mod spec;
 pub(crate) mod task;
 mod token;
+mod usage;
+mod version;
+
+/// How messages name an object: `job/web`, or beyond the default namespace `job/web in research`.
+pub(crate) fn title(kind: &str, namespace: &str, name: &str) -> String {
+    match namespace {
+        "" | "default" => format!("{kind}/{name}"),
+        _ => format!("{kind}/{name} in {namespace}"),
+    }
+}
 
 /// The API's 0 and empty text mean "none", which JSON spells as `null`.
 fn given<T: Default + PartialEq>(value: &T) -> Option<&T> {

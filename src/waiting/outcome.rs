@@ -4,62 +4,70 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 use omega_client::Client;
-use omega_proto::v1::{Job, State, Task};
+use omega_proto::v1::{FailedRollout, Job, State};
 use serde_json::Value;
 
-use crate::{
-    logs,
-    output::{Json, elapsed, indented, lines, printable, word},
-    reads::first_tasks,
-    views::{job::JobView, task},
+use super::{
+    Awaited,
+    evidence::{FailedTask, failed_tasks},
 };
-
-/// Tasks mostly fail for one reason, so a few show it and more would bury it.
-const FAILED_TASKS_SHOWN: usize = 3;
-/// How far to look for tasks that keep crashing, which the API cannot select.
-const TASKS_SEARCHED: usize = 1000;
+use crate::{
+    output::{Json, elapsed, indented, lines, warn, word},
+    views::job::{JobView, failed_update},
+};
 
 pub(crate) struct Outcome {
     pub(crate) job: Job,
     /// Why the wait was given up, for a job that had not settled.
     dead_end: Option<String>,
+    /// The update that was waited for, if it failed.
+    failed_update: Option<FailedRollout>,
     failed_tasks: Vec<FailedTask>,
 }
 
-struct FailedTask {
-    task: Task,
-    last_output: String,
-}
-
 impl Outcome {
-    pub(crate) async fn of(client: &Client, job: Job, dead_end: Option<String>) -> Result<Self> {
-        let mut outcome = Self { job, dead_end, failed_tasks: Vec::new() };
+    pub(crate) async fn of(
+        client: &Client,
+        awaited: Awaited,
+        job: Job,
+        dead_end: Option<String>,
+    ) -> Result<Self> {
+        let failure = awaited.failure(&job).filter(|_| !job.has_ended());
+        if let (Some(past), None) = (&job.failed_rollout, &failure) {
+            warn(format_args!("{}: earlier, {}", job.title(), failed_update(past)));
+        }
+        let mut outcome = Self { job, dead_end, failed_update: failure, failed_tasks: Vec::new() };
         if !outcome.is_good() {
-            for task in failed_tasks(client, &outcome.job).await? {
-                let last_output =
-                    logs::last_output(client, task.job_id, &task.stage, task.index).await;
-                outcome.failed_tasks.push(FailedTask { task, last_output });
-            }
+            let update = outcome.failed_update.as_ref();
+            outcome.failed_tasks = failed_tasks(client, &outcome.job, update).await?;
         }
         Ok(outcome)
     }
 
-    pub(crate) async fn of_all(client: &Client, jobs: Vec<Job>) -> Result<Vec<Self>> {
+    pub(crate) async fn of_all(
+        client: &Client,
+        awaited: &[Awaited],
+        jobs: Vec<Job>,
+    ) -> Result<Vec<Self>> {
         let mut outcomes = Vec::new();
-        for job in jobs {
-            outcomes.push(Self::of(client, job, None).await?);
+        for (&awaited, job) in awaited.iter().zip(jobs) {
+            outcomes.push(Self::of(client, awaited, job, None).await?);
         }
         Ok(outcomes)
     }
 
     pub(crate) fn is_good(&self) -> bool {
-        self.dead_end.is_none() && !matches!(self.job.state(), State::Failed | State::Cancelled)
+        self.dead_end.is_none()
+            && self.failed_update.is_none()
+            && !matches!(self.job.state(), State::Failed | State::Cancelled)
     }
 
-    /// In one word.
+    /// In a word or two.
     pub(crate) fn verdict(&self) -> String {
         match self.dead_end {
             Some(_) => "stuck".into(),
+            None if self.failed_update.is_some() && self.job.healthy => "rolled back".into(),
+            None if self.failed_update.is_some() => "stuck".into(),
             None if self.job.has_ended() => word(self.job.state()),
             None if self.job.schedule().is_some() => "scheduled".into(),
             None => "healthy".into(),
@@ -78,10 +86,11 @@ impl Outcome {
 
     fn evidence(&self) -> String {
         let job = &self.job;
-        let cause = match &self.dead_end {
-            Some(dead_end) => format!("{} {dead_end}", job.title()),
-            None if job.reason.is_empty() => format!("{} {}", job.title(), self.verdict()),
-            None => format!("{} {}: {}", job.title(), self.verdict(), job.reason),
+        let cause = match (&self.dead_end, &self.failed_update) {
+            (Some(dead_end), _) => format!("{} {dead_end}", job.title()),
+            (_, Some(failed)) => format!("{}: {}", job.title(), failed_update(failed)),
+            _ if job.reason.is_empty() => format!("{} {}", job.title(), self.verdict()),
+            _ => format!("{} {}: {}", job.title(), self.verdict(), job.reason),
         };
         let mut evidence = vec![cause];
         evidence.extend(self.failed_tasks.iter().map(|task| indented("  ", &task.to_string())));
@@ -91,15 +100,6 @@ impl Outcome {
         }
         lines(evidence)
     }
-}
-
-/// The first few tasks that failed for good or, in a job that goes on, have failed before.
-async fn failed_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
-    if job.has_ended() {
-        return first_tasks(client, job, State::Failed, FAILED_TASKS_SHOWN).await;
-    }
-    let tasks = first_tasks(client, job, State::Unspecified, TASKS_SEARCHED).await?;
-    Ok(tasks.into_iter().filter(|task| task.failures > 0).take(FAILED_TASKS_SHOWN).collect())
 }
 
 /// One line.
@@ -115,22 +115,6 @@ impl fmt::Display for Outcome {
     }
 }
 
-impl fmt::Display for FailedTask {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Task { job, stage, index, node, reason, .. } = &self.task;
-        write!(f, "{}", task::title(job, stage, *index))?;
-        if !node.is_empty() {
-            write!(f, " on {node}")?;
-        }
-        write!(f, ": {}", printable(reason))?;
-        // The log of a task that could not start holds only the same reason.
-        if self.task.started_at_ms > 0 || !self.last_output.trim_end().ends_with(reason) {
-            write!(f, "\n{}", indented("  | ", &self.last_output))?;
-        }
-        Ok(())
-    }
-}
-
 impl Json for Outcome {
     fn json(&self) -> Value {
         let mut json = self.job.json();
@@ -138,14 +122,6 @@ impl Json for Outcome {
             json["reason"] = dead_end.as_str().into();
         }
         json["failed_tasks"] = self.failed_tasks.json();
-        json
-    }
-}
-
-impl Json for FailedTask {
-    fn json(&self) -> Value {
-        let mut json = self.task.json();
-        json["last_output"] = self.last_output.as_str().into();
         json
     }
 }

@@ -1,4 +1,4 @@
-//! Starts a task's main process, with nothing inherited from the agent or the supervisor.
+//! Starts a process of a task, with nothing inherited from the agent or the supervisor.
 
 use std::{
     ffi::{CString, OsStr},
@@ -22,18 +22,20 @@ use nix::{
     sys::{
         prctl,
         resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit},
+        signal::Signal,
     },
     unistd::{self, Gid, Pid, Uid},
 };
 use tokio::net::unix::pipe;
 
 use super::{
-    children::Parent,
+    children::{Exec, Parent},
     protocol::Launch,
-    scratch::{RESULT_VARIABLE, Scratch, is_open_to_all},
+    scratch::{RESULT_VARIABLE, is_open_to_all},
+    site::Site,
     start_failure::{NodeFault, StartFailure, Step},
 };
-use crate::cgroups::Cgroup;
+use crate::driver::Process;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const OWN_PROGRAM: &str = "omega";
@@ -45,8 +47,55 @@ pub(super) struct Launcher {
     open_files: (rlim_t, rlim_t),
 }
 
+/// What to run, with the variables and the folder of one of the task's processes.
+#[derive(Clone, Copy)]
+pub(super) struct Program<'a> {
+    pub site: &'a Site,
+    pub process: &'a Process,
+    /// The command of a check, to run in place of the process's own.
+    pub check: Option<&'a [String]>,
+}
+
+impl<'a> Program<'a> {
+    fn words(self) -> &'a [String] {
+        self.check.unwrap_or(&self.process.command)
+    }
+
+    fn path(self) -> &'a Path {
+        Path::new(match self.words().first().map_or("", String::as_str) {
+            OWN_PROGRAM => OsStr::from_bytes(&self.site.launch.own_program),
+            name => name.as_ref(),
+        })
+    }
+
+    fn workdir(self) -> &'a Path {
+        match self.process.workdir.as_str() {
+            "" => self.site.scratch.path(),
+            workdir => Path::new(workdir),
+        }
+    }
+
+    /// Says why it did not start.
+    pub(super) fn explain(self, error: io::Error) -> StartFailure {
+        let Self { site, process, .. } = self;
+        if site.cgroup.limits_memory() && error.kind() == io::ErrorKind::OutOfMemory {
+            return StartFailure::MemoryLimit;
+        }
+        let search_path = match process.env.get("PATH") {
+            Some(path) => str::from_utf8(&path.bytes).ok().filter(|_| !path.is_secret),
+            None => Some(DEFAULT_PATH),
+        };
+        let uid = site.launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
+        match NodeFault::recognise(&error, uid, process.workdir.is_empty()) {
+            Some(fault) => fault.into(),
+            None => StartFailure::explain(error, self.path(), search_path, self.workdir(), uid),
+        }
+    }
+}
+
 pub(super) struct Launched {
     pub main: Pid,
+    pub exec: Exec,
     /// Its standard output and standard error.
     pub output: pipe::Receiver,
 }
@@ -59,48 +108,18 @@ impl Launcher {
         Ok(Self { parent: Parent::new()?, open_files: (soft, hard) })
     }
 
-    pub(super) fn launch(
-        &self,
-        launch: &Launch,
-        scratch: &Scratch,
-        cgroup: Option<&Cgroup>,
-    ) -> Result<Launched, StartFailure> {
-        let task = &launch.task;
-        let name = task.command.first().ok_or(StartFailure::NoCommand)?;
-        let program = Path::new(if name == OWN_PROGRAM {
-            OsStr::from_bytes(&launch.own_program)
-        } else {
-            name.as_ref()
-        });
-        let workdir =
-            if task.workdir.is_empty() { scratch.path() } else { Path::new(&task.workdir) };
-        let entrances = cgroup.map(Cgroup::entrances).transpose().map_err(NodeFault::Cgroup)?;
-        let has_memory_limit =
-            cgroup.is_some() && task.limits.is_some_and(|limits| limits.memory_bytes.is_some());
-        self.spawn(launch, program, workdir, scratch, entrances.unwrap_or_default()).map_err(
-            |error| {
-                if has_memory_limit && error.kind() == io::ErrorKind::OutOfMemory {
-                    return StartFailure::MemoryLimit;
-                }
-                let search_path = task.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
-                let uid = launch.user.as_ref().map_or(unistd::geteuid().as_raw(), |user| user.uid);
-                match NodeFault::recognise(&error, uid, task.workdir.is_empty()) {
-                    Some(fault) => fault.into(),
-                    None => StartFailure::explain(error, program, search_path, workdir, uid),
-                }
-            },
-        )
+    pub(super) fn launch(&self, program: Program) -> Result<Launched, StartFailure> {
+        if program.words().is_empty() {
+            return Err(StartFailure::NoCommand);
+        }
+        let entrances = program.site.cgroup.entrances().map_err(NodeFault::Cgroup)?;
+        self.spawn(program, entrances).map_err(|error| program.explain(error))
     }
 
-    fn spawn(
-        &self,
-        launch: &Launch,
-        program: &Path,
-        workdir: &Path,
-        scratch: &Scratch,
-        cgroup_entrances: Vec<File>,
-    ) -> io::Result<Launched> {
-        let Launch { task, user, .. } = launch;
+    fn spawn(&self, program: Program, cgroup_entrances: Vec<File>) -> io::Result<Launched> {
+        let Program { site, process, .. } = program;
+        let (words, workdir, program) = (program.words(), program.workdir(), program.path());
+        let Launch { task, user, .. } = &site.launch;
         let (reader, writer) = io::pipe()?;
         let output = pipe::Receiver::from_owned_fd(reader.into())?;
         if let Some(user) = user {
@@ -109,8 +128,7 @@ impl Launcher {
         }
 
         // An open file can be run by a user who may not enter the folders above it.
-        let is_hidden =
-            task.command[0] == OWN_PROGRAM && user.is_some() && !is_open_to_all(program);
+        let is_hidden = words[0] == OWN_PROGRAM && user.is_some() && !is_open_to_all(program);
         let open = || OpenOptions::new().read(true).custom_flags(libc::O_PATH).open(program);
         let handle = is_hidden.then(open).transpose()?;
         let by_handle = handle
@@ -118,20 +136,13 @@ impl Launcher {
             .map(|file| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())));
 
         let mut command = Command::new(by_handle.as_deref().unwrap_or(program));
-        command.arg0(&task.command[0]).args(&task.command[1..]);
-        command
-            .env_clear()
-            .env("PATH", DEFAULT_PATH)
-            .env("HOME", scratch.path())
-            .env("TMPDIR", scratch.path());
-        command.envs(&task.env).env(RESULT_VARIABLE, scratch.result_file());
-        if !task.peers.is_empty() {
-            command.env("OMEGA_PEERS_FILE", scratch.peers_file());
-        }
+        command.arg0(&words[0]).args(&words[1..]);
+        set_variables(&mut command, site, process);
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let setup = Setup {
             cgroup_entrances,
             open_files: self.open_files,
+            dies_with_supervisor: task.stop_first,
             user: user.as_ref().map(|user| {
                 (
                     user.uid.into(),
@@ -142,7 +153,18 @@ impl Launcher {
             workdir: CString::new(workdir.as_os_str().as_bytes())?,
         };
         setup.precede(&mut command);
-        Ok(Launched { main: self.parent.spawn(command)?, output })
+        let (main, exec) = self.parent.spawn(command)?;
+        Ok(Launched { main, exec, output })
+    }
+}
+
+fn set_variables(command: &mut Command, Site { launch, scratch, .. }: &Site, process: &Process) {
+    command.env_clear().env("PATH", DEFAULT_PATH);
+    command.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
+    command.envs(process.env.iter().map(|(name, value)| (name, OsStr::from_bytes(&value.bytes))));
+    command.env("OMEGA_SCRATCH", scratch.path()).env(RESULT_VARIABLE, scratch.result_file());
+    if !launch.task.peers.is_empty() {
+        command.env("OMEGA_PEERS_FILE", scratch.peers_file());
     }
 }
 
@@ -150,6 +172,8 @@ impl Launcher {
 struct Setup {
     cgroup_entrances: Vec<File>,
     open_files: (rlim_t, rlim_t),
+    /// For a stop-first task, whose deadline nobody else would enforce.
+    dies_with_supervisor: bool,
     user: Option<(Uid, Gid, Vec<Gid>)>,
     workdir: CString,
 }
@@ -162,10 +186,11 @@ impl Setup {
     }
 
     fn apply(&self) -> io::Result<()> {
+        // With a group of its own it can be signalled, so the supervisor's handlers go first.
+        Self::reset_signals();
         unistd::setsid()?;
         // While the main process lives, whatever the task starts stays beneath it.
         prctl::set_child_subreaper(true)?;
-        Self::reset_signals();
         setrlimit(RLIMIT_NOFILE, self.open_files.0, self.open_files.1)?;
         for entrance in &self.cgroup_entrances {
             unistd::write(entrance, b"0").map_err(|errno| Step::Cgroup.failed(errno))?;
@@ -175,6 +200,10 @@ impl Setup {
                 .and_then(|()| unistd::setgid(*gid))
                 .and_then(|()| unistd::setuid(*uid)))
             .map_err(|errno| Step::User.failed(errno))?;
+        }
+        // A change of user would undo this.
+        if self.dies_with_supervisor {
+            prctl::set_pdeathsig(Signal::SIGKILL)?;
         }
         unistd::chdir(self.workdir.as_c_str()).map_err(|errno| Step::Workdir.failed(errno))
     }

@@ -2,10 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
-mod engine;
 mod backfilling;
+mod engine;
 mod generator;
-mod paper;
 mod packing;
+mod paper;
 mod readers;
 mod sweeps;

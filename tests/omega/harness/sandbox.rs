@@ -61,6 +61,19 @@ impl Sandbox {
         names
     }
 
+    /// Every file beneath a folder, as a path from the sandbox's own.
+    pub(crate) fn files_in(&self, folder: &str) -> Vec<String> {
+        let beneath = |entry: fs::DirEntry| {
+            let path = Path::new(folder).join(entry.file_name()).display().to_string();
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => self.files_in(&path),
+                Ok(kind) if kind.is_file() => vec![path],
+                _ => Vec::new(),
+            }
+        };
+        fs::read_dir(self.path(folder)).into_iter().flatten().flatten().flat_map(beneath).collect()
+    }
+
     /// A loopback address that stays this test's own, even while its server is down: a socket that
     /// is bound and does not listen keeps the kernel from giving the port to anyone else.
     pub(crate) fn free_address(&self) -> String {
@@ -82,6 +95,22 @@ impl Sandbox {
     /// `HOME` or their data beneath the folder, and nothing else knows its random name.
     pub(crate) fn processes(&self) -> Vec<Process> {
         Process::all_given(self.folder.path())
+    }
+
+    /// A supervisor that is killed leaves its cgroups, and a record of how their paths start.
+    fn remove_cgroups(&self) {
+        let records = self.files_in("").into_iter().filter(|file| file.ends_with("/cgroups"));
+        for record in records.map(|file| self.read(&file)) {
+            for (home, prefix) in record.lines().filter_map(|line| line.rsplit_once('/')) {
+                let is_own =
+                    |name: &str| prefix.starts_with("omega-task-") && name.starts_with(prefix);
+                for cgroup in fs::read_dir(home).into_iter().flatten().flatten() {
+                    if cgroup.file_name().to_str().is_some_and(is_own) {
+                        _ = fs::remove_dir(cgroup.path());
+                    }
+                }
+            }
+        }
     }
 
     fn show_daemon_logs(&self) {
@@ -106,5 +135,6 @@ impl Drop for Sandbox {
             }
             left.is_empty()
         });
+        self.remove_cgroups();
     }
 }
