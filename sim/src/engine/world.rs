@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use omega_cell::{AttemptId, Cell, JobId, NodeId, apply_unwatched, genesis, restore};
-use omega_proto::internal::{command::Action, outcome::Kind};
+use omega_proto::internal::{Resume, command::Action, outcome::Kind};
 
 use crate::Error;
 
@@ -66,7 +66,8 @@ impl World {
         let moved_nodes = cell.nodes().map(|node| node.id()).collect();
         let mut world = Self { cell, now_us: 0, events, exits, moved_nodes, origin_ms };
         if world.cell.info().paused {
-            world.act(Action::Resume(INCARNATION.into()))?;
+            let resume = Resume { incarnation: INCARNATION.into(), ..Resume::default() };
+            world.act(Action::Resume(resume))?;
         }
         Ok(world)
     }
