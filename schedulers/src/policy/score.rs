@@ -50,12 +50,18 @@ pub fn balance(spec: &Spec) -> impl Score {
 
 /// The share of a node that would be in use, as a mean over the resources that a task needs.
 fn fullness(spec: &Spec, node: &Node) -> f64 {
+    let (needs, used, has) = (spec.needs(), node.used().resources(), node.capacity());
     let (mut sum, mut resources) = (0.0, 0.0);
-    for (resource, need) in spec.needs().iter() {
-        let used = node.used().resources().get(resource) + need;
-        sum += (used as f64 / node.capacity().get(resource) as f64).min(1.0);
-        resources += 1.0;
-    }
+    let mut add = |need: u64, used: u64, has: u64| {
+        if need > 0 {
+            sum += ((used + need) as f64 / has as f64).min(1.0);
+            resources += 1.0;
+        }
+    };
+    add(needs.cpu_millis, used.cpu_millis, has.cpu_millis);
+    add(needs.memory_bytes, used.memory_bytes, has.memory_bytes);
+    add(needs.gpu_millis, used.gpu_millis, has.gpu_millis);
+    needs.custom.iter().for_each(|(name, &need)| add(need, used.get(name), has.get(name)));
     sum / f64::max(resources, 1.0)
 }
 
@@ -153,7 +159,7 @@ impl<'a> Together<'a> {
 
 impl Score for Together<'_> {
     fn score(&self, node: &Node) -> f64 {
-        let tasks = self.tally.domain(node).map_or(0, |_| self.tally.at(node));
+        let tasks = if self.tally.has_domain(node) { self.tally.at(node) } else { 0 };
         if self.is_wanted { tasks.min(1).into() } else { -f64::from(tasks) }
     }
 
@@ -164,17 +170,25 @@ impl Score for Together<'_> {
     }
 
     fn leads<'a>(&'a self, cell: &'a Cell, random: NodeId) -> Leads<'a> {
-        let Tally { label, tasks } = &self.tally;
-        let wanted = tasks.keys().filter(|_| self.is_wanted);
-        let count = if self.is_wanted { tasks.len() } else { 0 };
-        let first = random.0 as usize % count.max(1);
-        let domains = wanted.cycle().take(first + count).skip(first);
-        if label.is_empty() {
-            Box::new(domains.filter_map(|name| cell.node_named(name)))
+        let Tally { label, tasks, on_nodes } = &self.tally;
+        if !self.is_wanted {
+            Box::new(std::iter::empty())
+        } else if label.is_empty() {
+            Box::new(rotated(on_nodes.keys(), random).filter_map(|&id| cell.node(id)))
         } else {
+            let domains = rotated(tasks.keys(), random);
             Box::new(domains.flat_map(move |domain| labelled(cell, label, domain, random)))
         }
     }
+}
+
+/// All items, from a random one on.
+fn rotated<T>(
+    items: impl ExactSizeIterator<Item = T> + Clone,
+    random: NodeId,
+) -> impl Iterator<Item = T> {
+    let count = items.len();
+    items.cycle().skip(random.0 as usize % count.max(1)).take(count)
 }
 
 /// How many live attempts each domain of a label has. The outgoing ones do not count, so that a successor
@@ -182,28 +196,38 @@ impl Score for Together<'_> {
 struct Tally<'a> {
     label: &'a str,
     tasks: BTreeMap<String, u32>,
+    /// In place of those, if the label is empty.
+    on_nodes: BTreeMap<NodeId, u32>,
 }
 
 impl<'a> Tally<'a> {
     fn new<'c>(cell: &Cell, label: &'a str, attempts: impl Iterator<Item = &'c Attempt>) -> Self {
-        let mut tally = Self { label, tasks: BTreeMap::new() };
+        let mut tally = Self { label, tasks: BTreeMap::new(), on_nodes: BTreeMap::new() };
         let live = attempts.filter(|it| it.is_live() && !it.is_outgoing()).take(TALLIED_ATTEMPTS);
         live.filter_map(|attempt| cell.node(attempt.node())).for_each(|node| tally.add(node));
         tally
     }
 
-    fn domain<'n>(&self, node: &'n Node) -> Option<&'n str> {
-        match self.label {
-            "" => Some(node.name()),
-            label => node.labels().get(label).map(String::as_str),
-        }
+    fn has_domain(&self, node: &Node) -> bool {
+        self.label.is_empty() || node.labels().contains_key(self.label)
+    }
+
+    fn domain<'n>(&self, node: &'n Node) -> &'n str {
+        node.labels().get(self.label).map_or("", String::as_str)
     }
 
     fn at(&self, node: &Node) -> u32 {
-        self.tasks.get(self.domain(node).unwrap_or_default()).copied().unwrap_or(0)
+        let tasks = match self.label {
+            "" => self.on_nodes.get(&node.id()),
+            _ => self.tasks.get(self.domain(node)),
+        };
+        tasks.copied().unwrap_or(0)
     }
 
     fn add(&mut self, node: &Node) {
-        *self.tasks.entry(self.domain(node).unwrap_or_default().into()).or_default() += 1;
+        *match self.label {
+            "" => self.on_nodes.entry(node.id()).or_default(),
+            _ => self.tasks.entry(self.domain(node).into()).or_default(),
+        } += 1;
     }
 }

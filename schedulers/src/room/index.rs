@@ -1,7 +1,7 @@
 //! Files each node by its kind and its room, and files it again when it has changed.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -17,7 +17,10 @@ pub(super) struct Index {
     measure: fn(&Cell, &Node) -> Tiers,
     seed: u64,
     shelves: BTreeMap<(u32, Arc<Kind>), Shelf>,
-    filed: BTreeMap<NodeId, (Arc<Kind>, Tiers)>,
+    /// It is only looked into, so its order decides nothing.
+    filed: HashMap<NodeId, (Arc<Kind>, Tiers)>,
+    /// That of the node that was filed last. Nodes of one kind mostly share it.
+    kind: Arc<Kind>,
     /// Nodes are filed when a search needs them, so an index that nobody asks costs little.
     stale: BTreeSet<NodeId>,
     /// Until it is first asked, every node is stale.
@@ -25,7 +28,7 @@ pub(super) struct Index {
 }
 
 /// What keeps whole sets of nodes from a job. Plain nodes sort first, and so are used first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
     gpu_model: String,
     custom_resources: Vec<String>,
@@ -41,6 +44,12 @@ impl Kind {
         }
     }
 
+    fn is_of(&self, node: &Node) -> bool {
+        self.gpu_model == node.spec().gpu_model
+            && self.custom_resources.iter().eq(node.capacity().custom.keys())
+            && self.taints == node.spec().taints
+    }
+
     fn suits(&self, spec: &Spec) -> bool {
         let models = &spec.placement().gpu_models;
         (models.is_empty() || models.contains(&self.gpu_model))
@@ -51,8 +60,8 @@ impl Kind {
 
 impl Index {
     pub(super) fn new(measure: fn(&Cell, &Node) -> Tiers, seed: u64) -> Self {
-        let (shelves, filed, stale) = Default::default();
-        Self { measure, seed, shelves, filed, stale, has_been_asked: false }
+        let (shelves, filed, kind, stale) = Default::default();
+        Self { measure, seed, shelves, filed, kind, stale, has_been_asked: false }
     }
 
     pub(super) fn mark_changed(&mut self, node: NodeId) {
@@ -90,26 +99,39 @@ impl Index {
     }
 
     fn refile(&mut self, cell: &Cell, id: NodeId) {
+        let node = cell.node(id).filter(|node| node.is_ready() && node.cordon().is_none());
+        let is = node.map(|node| (self.kind_of(node), (self.measure)(cell, node)));
+        let was = self.filed.get(&id);
+        if was == is.as_ref() {
+            return;
+        }
         let shuffle = xxh3_64_with_seed(&id.0.to_le_bytes(), self.seed) as u32;
         let entry = |room| Entry { room, shuffle, node: id };
-        if let Some((kind, tiers)) = self.filed.remove(&id) {
-            for (tier, room) in tiers {
-                let key = (tier, kind.clone());
-                let Some(shelf) = self.shelves.get_mut(&key) else { continue };
-                shelf.0.remove(&entry(room));
-                if shelf.0.is_empty() {
-                    self.shelves.remove(&key);
-                }
+        for (key, room) in was.into_iter().flat_map(places) {
+            let Some(shelf) = self.shelves.get_mut(&key) else { continue };
+            shelf.remove(entry(room));
+            if shelf.is_empty() {
+                self.shelves.remove(&key);
             }
         }
-        let Some(node) = cell.node(id).filter(|node| node.is_ready() && node.cordon().is_none())
-        else {
-            return;
-        };
-        let (kind, tiers) = (Arc::new(Kind::of(node)), (self.measure)(cell, node));
-        for &(tier, room) in &tiers {
-            self.shelves.entry((tier, kind.clone())).or_default().0.insert(entry(room));
+        for (key, room) in is.iter().flat_map(places) {
+            self.shelves.entry(key).or_default().insert(entry(room));
         }
-        self.filed.insert(id, (kind, tiers));
+        match is {
+            Some(is) => self.filed.insert(id, is),
+            None => self.filed.remove(&id),
+        };
     }
+
+    fn kind_of(&mut self, node: &Node) -> Arc<Kind> {
+        if !self.kind.is_of(node) {
+            self.kind = Kind::of(node).into();
+        }
+        self.kind.clone()
+    }
+}
+
+/// The shelves that a node stands on, and its room on each.
+fn places((kind, tiers): &(Arc<Kind>, Tiers)) -> impl Iterator<Item = ((u32, Arc<Kind>), Amounts)> {
+    tiers.iter().map(|&(tier, room)| ((tier, kind.clone()), room))
 }

@@ -57,8 +57,8 @@ impl Room {
         let needs = Amounts::of(spec.needs());
         let nodes = self.free.shelves(cell, spec).flat_map(move |(_, shelf)| {
             let nodes: Box<dyn Iterator<Item = NodeId>> = match search {
-                Search::Tight => Box::new(shelf.tightest(needs)),
-                Search::Wide => Box::new(shelf.roomiest(needs)),
+                Search::Tight => Box::new(shelf.covering(needs)),
+                Search::Wide => Box::new(shelf.covering(needs).rev()),
             };
             nodes
         });
@@ -74,7 +74,7 @@ impl Room {
     ) -> impl Iterator<Item = NodeId> {
         let shelves = self.evictable.shelves(cell, spec);
         let shelves = shelves.filter(|&(tier, _)| may_evict(spec.priority(), tier));
-        let nodes = shelves.flat_map(|(_, shelf)| shelf.roomiest(Amounts::of(spec.needs())));
+        let nodes = shelves.flat_map(|(_, shelf)| shelf.covering(Amounts::of(spec.needs())).rev());
         narrow(cell, spec, nodes, first)
     }
 
@@ -86,7 +86,7 @@ impl Room {
         first: NodeId,
     ) -> impl Iterator<Item = NodeId> {
         let shelves = self.whole.shelves(cell, spec);
-        let nodes = shelves.flat_map(|(_, shelf)| shelf.roomiest(Amounts::of(spec.needs())));
+        let nodes = shelves.flat_map(|(_, shelf)| shelf.covering(Amounts::of(spec.needs())).rev());
         narrow(cell, spec, nodes, first)
     }
 
