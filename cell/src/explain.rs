@@ -44,7 +44,7 @@ pub fn explain(cell: &Cell, job: &Job) -> Explanation {
 pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
     let spec = job.spec();
     let mut warnings = Vec::from_iter(absent_scheduler(cell, spec));
-    if cell.nodes.is_empty() {
+    if cell.nodes.len() == 0 {
         warnings.push("the cell has no nodes".into());
     } else if !fits_empty_cell(cell, spec) {
         let mut examples = BTreeMap::new();

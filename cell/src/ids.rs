@@ -4,6 +4,8 @@ use std::{fmt, ops::RangeInclusive};
 
 use omega_proto::v1;
 
+use crate::numbered::Id;
+
 /// The cell's version. Each change raises it by one.
 pub type Revision = u64;
 
@@ -54,6 +56,26 @@ impl TaskId {
     /// One of this task's attempts.
     pub fn attempt(self, number: u32) -> AttemptId {
         AttemptId { task: self, number }
+    }
+}
+
+impl Id for JobId {
+    fn number(self) -> u64 {
+        self.0
+    }
+
+    fn from_number(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl Id for NodeId {
+    fn number(self) -> u64 {
+        self.0.into()
+    }
+
+    fn from_number(number: u64) -> Self {
+        Self(number as u32)
     }
 }
 

@@ -22,8 +22,6 @@ pub(crate) struct Indexes {
     pub(crate) ready_nodes: OrdSet<NodeId>,
     /// The ready nodes that the cell itself has taken out of service.
     pub(crate) blamed_nodes: OrdSet<NodeId>,
-    /// The attempts that have not ended.
-    pub(crate) on_node: OrdSet<(NodeId, AttemptId)>,
     /// The attempts that succeeded, by when.
     pub(crate) successes: OrdSet<(u64, AttemptId)>,
     /// The other attempts that have ended, by when.
@@ -135,13 +133,13 @@ impl Indexes {
         mark(&mut self.wanting, (job.spec.scheduler.clone(), job.id()), sign);
     }
 
-    /// Files an attempt under its node, or among the ended ones.
+    /// Files an attempt among those that have ended, or those that have not.
     pub(crate) fn attempt(&mut self, attempt: &Attempt, sign: Sign) {
         if attempt.phase != Phase::Ended {
             if attempt.spec.tracks_overlap() {
                 mark(&mut self.unended, attempt.id, sign);
             }
-            return mark(&mut self.on_node, (attempt.node, attempt.id), sign);
+            return;
         }
         let queue = if attempt.succeeded() { &mut self.successes } else { &mut self.failures };
         mark(queue, (attempt.ending().map_or(0, |ending| ending.at_ms), attempt.id), sign);

@@ -15,7 +15,7 @@ use crate::{Cell, limits::*};
 pub(crate) struct Ledger {
     /// By name.
     pub(crate) tokens: OrdMap<String, Arc<StoredToken>>,
-    token_hashes: OrdMap<Vec<u8>, Arc<StoredToken>>,
+    token_hashes: OrdMap<Vec<u8>, Arc<v1::Token>>,
     /// Oldest first.
     pub(crate) receipts: Vector<Arc<Receipt>>,
     receipt_ids: OrdMap<Arc<str>, Arc<Receipt>>,
@@ -35,7 +35,8 @@ impl Ledger {
     pub(crate) fn add_token(&mut self, stored: StoredToken) {
         let stored = Arc::new(stored);
         let name = stored.token.as_ref().map(|token| token.name.clone()).unwrap_or_default();
-        self.token_hashes.insert(stored.secret_hash.to_vec(), stored.clone());
+        self.token_hashes
+            .extend(stored.token.clone().map(|it| (stored.secret_hash.to_vec(), Arc::new(it))));
         self.tokens.insert(name, stored);
     }
 
@@ -80,8 +81,8 @@ impl Ledger {
 #[doc(hidden)]
 impl Cell {
     /// The token whose secret has this hash.
-    pub fn token(&self, secret_hash: &[u8]) -> Option<&v1::Token> {
-        self.ledger.token_hashes.get(secret_hash)?.token.as_ref()
+    pub fn token(&self, secret_hash: &[u8]) -> Option<&Arc<v1::Token>> {
+        self.ledger.token_hashes.get(secret_hash)
     }
 
     /// All tokens, by name.

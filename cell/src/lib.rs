@@ -22,6 +22,7 @@ mod job;
 mod ledger;
 pub mod limits;
 mod node;
+mod numbered;
 pub mod priority;
 mod ranges;
 mod records;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use omega_proto::v1;
 
 use crate::{
-    Attempt, JobId, NodeId, Resources, Revision,
+    Attempt, AttemptId, JobId, NodeId, Resources, Revision,
     limits::FAILURE_STREAK,
     resources::{Sign, WHOLE_GPU},
 };
@@ -15,17 +15,26 @@ use crate::{
 pub struct Node {
     pub(crate) declared: Arc<Declared>,
     pub(crate) used: Usage,
+    /// Those that have not ended, in order.
+    pub(crate) attempts: Arc<[AttemptId]>,
     pub(crate) stamps: Stamps,
     pub(crate) failures: Option<v1::NodeFailures>,
 }
 
-/// The part of a node that placements do not change.
+/// The part of a node that placements do not change. What the fit rule reads of every node comes
+/// first, so that in a large cell it misses the cache once.
 #[derive(Debug)]
+#[repr(C)]
 pub(crate) struct Declared {
+    id: NodeId,
+    pub(crate) max_tasks: u32,
+    is_ready: bool,
+    is_cordoned: bool,
+    pub(crate) is_tainted: bool,
+    capacity: Resources,
     /// Its `spec` has been moved to the field below.
     status: v1::NodeStatus,
     spec: v1::NodeSpec,
-    capacity: Resources,
 }
 
 /// When a node last changed.
@@ -47,9 +56,14 @@ pub struct Usage {
 }
 
 impl Node {
+    pub(crate) fn new(declared: Arc<Declared>) -> Self {
+        let (used, attempts, stamps, failures) = Default::default();
+        Self { declared, used, attempts, stamps, failures }
+    }
+
     /// Its id.
     pub fn id(&self) -> NodeId {
-        NodeId(self.declared.status.id)
+        self.declared.id
     }
 
     /// Its name.
@@ -74,12 +88,12 @@ impl Node {
 
     /// Whether its agent holds a lease.
     pub fn is_ready(&self) -> bool {
-        self.state() == v1::NodeState::Ready
+        self.declared.is_ready
     }
 
     /// Why it is out of service, if it is.
     pub fn cordon(&self) -> Option<&v1::Cordon> {
-        self.declared.status.cordon.as_ref()
+        self.declared.is_cordoned.then(|| self.declared.status.cordon.as_ref())?
     }
 
     /// Whether its tasks, but for those of system jobs, are to leave it.
@@ -127,6 +141,21 @@ impl Node {
         self.used.free_gpus(self)
     }
 
+    pub(crate) fn attempts_of(&self, job: JobId) -> &[AttemptId] {
+        let rest = &self.attempts[self.attempts.partition_point(|id| id.task.job < job)..];
+        &rest[..rest.partition_point(|id| id.task.job == job)]
+    }
+
+    pub(crate) fn list(&mut self, attempt: AttemptId, sign: Sign) {
+        let (at, added, removed) = match (self.attempts.binary_search(&attempt), sign) {
+            (Err(at), Sign::Plus) => (at, Some(attempt), 0),
+            (Ok(at), Sign::Minus) => (at, None, 1),
+            _ => return,
+        };
+        let (before, after) = (&self.attempts[..at], &self.attempts[at + removed..]);
+        self.attempts = before.iter().chain(&added).chain(after).copied().collect();
+    }
+
     pub(crate) fn status(&self) -> v1::NodeStatus {
         v1::NodeStatus { spec: Some(self.spec().clone()), ..self.declared.status.clone() }
     }
@@ -136,7 +165,16 @@ impl From<v1::NodeStatus> for Declared {
     fn from(mut status: v1::NodeStatus) -> Self {
         let spec = status.spec.take().unwrap_or_default();
         let capacity = spec.capacity.as_ref().map(Resources::from).unwrap_or_default();
-        Self { status, spec, capacity }
+        Self {
+            id: NodeId(status.id),
+            max_tasks: spec.max_tasks,
+            is_ready: status.state() == v1::NodeState::Ready,
+            is_cordoned: status.cordon.is_some(),
+            is_tainted: !spec.taints.is_empty(),
+            capacity,
+            status,
+            spec,
+        }
     }
 }
 

@@ -38,9 +38,15 @@ pub(crate) struct Ranges(pub(crate) OrdMap<(Set, u32), u32>);
 
 impl Ranges {
     /// The ranges of a set that end after `index`, in order.
-    pub(crate) fn after(&self, set: Set, index: u32) -> impl Iterator<Item = Range<u32>> {
-        let first = (set, index.saturating_add(1));
-        self.0.range(first..=(set, u32::MAX)).map(|(&(_, end), &start)| start..end)
+    pub(crate) fn after(&self, set: Set, mut index: u32) -> impl Iterator<Item = Range<u32>> {
+        // Most callers want only the first, and a look-up costs less than setting up a walk.
+        std::iter::from_fn(move || {
+            let (&(of, end), &start) = self.0.get_next(&(set, index.checked_add(1)?))?;
+            (of == set).then(|| {
+                index = end;
+                start..end
+            })
+        })
     }
 
     pub(crate) fn contains(&self, set: Set, index: u32) -> bool {

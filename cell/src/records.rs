@@ -5,7 +5,7 @@ use std::sync::Arc;
 use omega_proto::v1::{self, Record, record::Kind as Is};
 
 use crate::{
-    Attempt, AttemptId, Cell, JobId, NodeId, Revision, Setback, Spec, TaskId,
+    Attempt, AttemptId, Cell, JobId, Node, NodeId, Revision, Setback, Spec, TaskId,
     attempt::Devices,
     limits::MAX_GPUS,
     node::Stamps,
@@ -116,12 +116,12 @@ impl Cell {
             .chain(self.schedulers.keys().cloned().map(Key::Scheduler))
             .chain(self.quotas.keys().cloned().map(Key::Quota))
             .chain(
-                self.nodes
-                    .keys()
-                    .flat_map(|&id| [Key::Node(id), Key::NodeStamps(id), Key::NodeFailures(id)]),
+                self.nodes()
+                    .map(Node::id)
+                    .flat_map(|id| [Key::Node(id), Key::NodeStamps(id), Key::NodeFailures(id)]),
             )
             .chain(self.specs.keys().map(|&(job, version)| Key::Spec(job, version)))
-            .chain(self.jobs.keys().map(|&id| Key::Job(id)))
+            .chain(self.jobs().map(|job| Key::Job(job.id())))
             .chain(self.names.keys().cloned().map(Key::JobName))
             .chain(self.reservations.keys().map(|&job| Key::Reservation(job)))
             .chain(self.ranges.0.keys().map(|&(set, end)| Key::Range(set, end)))
@@ -191,7 +191,7 @@ impl Cell {
                     .schedulers
                     .get_key_value(stamps.placed_by.as_str())
                     .map(|(name, _)| name.clone());
-                self.nodes.get_mut(id)?.edit().stamps = Stamps {
+                self.nodes.edit(*id)?.stamps = Stamps {
                     placed: stamps.placed_revision,
                     placed_by: name.or_else(|| {
                         (!stamps.placed_by.is_empty()).then(|| stamps.placed_by.into())
@@ -207,7 +207,7 @@ impl Cell {
             (_, Is::JobName(name)) => self.put_name(name),
             (_, Is::Reservation(reservation)) => self.put_reservation(reservation),
             (Key::NodeFailures(id), Is::NodeFailures(failures)) => {
-                self.nodes.get_mut(id)?.edit().failures = Some(failures)
+                self.nodes.edit(*id)?.failures = Some(failures)
             }
             (
                 &Key::Range(set, end),

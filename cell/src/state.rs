@@ -10,6 +10,7 @@ use crate::{
     configs::Configs,
     indexes::Indexes,
     ledger::Ledger,
+    numbered::Numbered,
     ranges::{Kind, Ranges, Set},
     shared::Shared,
     spec::namespace_or_default,
@@ -25,9 +26,9 @@ pub struct Cell {
     pub(crate) members: OrdMap<u64, v1::Member>,
     pub(crate) schedulers: OrdMap<Arc<str>, Shared<v1::Scheduler>>,
     pub(crate) quotas: OrdMap<Arc<str>, Shared<v1::Quota>>,
-    pub(crate) nodes: OrdMap<NodeId, Shared<Node>>,
+    pub(crate) nodes: Numbered<NodeId, Node>,
     pub(crate) specs: OrdMap<(JobId, u32), Arc<Spec>>,
-    pub(crate) jobs: OrdMap<JobId, Shared<Job>>,
+    pub(crate) jobs: Numbered<JobId, Job>,
     /// By [`full_name`].
     pub(crate) names: OrdMap<Arc<str>, Arc<v1::JobName>>,
     pub(crate) ranges: Ranges,
@@ -100,12 +101,12 @@ impl Cell {
 impl Cell {
     /// All nodes, by id.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
-        self.nodes.values().map(|node| &**node)
+        self.nodes.records()
     }
 
     /// One node.
     pub fn node(&self, id: NodeId) -> Option<&Node> {
-        self.nodes.get(&id).map(|node| &**node)
+        self.nodes.get(id)
     }
 
     /// The node with a name.
@@ -164,15 +165,16 @@ impl Cell {
 
     /// A node's attempts that have not ended: the live ones and those that are stopping.
     pub fn attempts_on(&self, node: NodeId) -> impl Iterator<Item = &Attempt> {
-        let ids = self.index.on_node.range((node, AttemptId::default())..);
-        ids.take_while(move |(on, _)| *on == node).filter_map(|&(_, id)| self.attempt(id))
+        self.node(node)
+            .into_iter()
+            .flat_map(|node| &*node.attempts)
+            .filter_map(|&id| self.attempt(id))
     }
 
     /// How many live attempts of a job a node has.
     pub fn live_on(&self, node: NodeId, job: JobId) -> u32 {
-        let (first, last) = job.attempts().into_inner();
-        let ids = self.index.on_node.range((node, first)..=(node, last));
-        ids.filter(|&&(_, id)| self.attempt(id).is_some_and(Attempt::is_live)).count() as u32
+        let ids = self.node(node).map_or(&[][..], |node| node.attempts_of(job));
+        ids.iter().filter(|&&id| self.attempt(id).is_some_and(Attempt::is_live)).count() as u32
     }
 }
 
@@ -180,12 +182,12 @@ impl Cell {
 impl Cell {
     /// All runs, by id. That is the order of submission.
     pub fn jobs(&self) -> impl ExactSizeIterator<Item = &Job> {
-        self.jobs.values().map(|job| &**job)
+        self.jobs.records()
     }
 
     /// One run.
     pub fn job(&self, id: JobId) -> Option<&Job> {
-        self.jobs.get(&id).map(|job| &**job)
+        self.jobs.get(id)
     }
 
     /// The latest run of a name, unless it has been cleaned up.
@@ -375,8 +377,11 @@ impl Cell {
 
     /// The reservations that count on a node: each one's holder, itself, and its tasks there.
     pub fn reserved_on(&self, node: NodeId) -> impl Iterator<Item = (&Job, &v1::Reservation, u32)> {
-        let rooms = self.index.reserved.range((node, JobId(0))..=(node, JobId(u64::MAX)));
+        let after = move |job| self.index.reserved.get_next(&(node, JobId(job)));
+        let rooms =
+            std::iter::successors(after(0), move |((_, job), _)| after(job.0.checked_add(1)?));
         rooms
+            .take_while(move |((on, _), _)| *on == node)
             .filter_map(|(&(_, job), &tasks)| Some((self.job(job)?, self.reservation(job)?, tasks)))
     }
 }
@@ -386,12 +391,12 @@ impl Cell {
 impl Cell {
     /// Nodes that differ, in what they declare or in what runs on them.
     pub fn changed_nodes<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = NodeId> {
-        differing(&other.nodes, &self.nodes)
+        self.nodes.differing(&other.nodes)
     }
 
     /// Jobs that differ, in spec, status or counts.
     pub fn changed_jobs<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = JobId> {
-        differing(&other.jobs, &self.jobs)
+        self.jobs.differing(&other.jobs)
     }
 
     /// Attempts that differ.

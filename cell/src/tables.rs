@@ -15,24 +15,23 @@ use crate::{
 
 impl Cell {
     pub(crate) fn put_node(&mut self, status: v1::NodeStatus) {
-        let old = self.nodes.get(&NodeId(status.id));
-        let (used, stamps, failures) =
-            old.map(|old| (old.used.clone(), old.stamps.clone(), old.failures)).unwrap_or_default();
-        let node = Shared::new(Node { declared: Arc::new(status.into()), used, stamps, failures });
-        let regrouped: Vec<_> = match node.is_draining() == self.index.draining.contains(&node.id())
-        {
+        let (id, declared) = (NodeId(status.id), Arc::new(status.into()));
+        let node = match self.nodes.get(id) {
+            Some(old) => Node { declared, ..old.clone() },
+            None => Node::new(declared),
+        };
+        let regrouped: Vec<_> = match node.is_draining() == self.index.draining.contains(&id) {
             true => Vec::new(),
-            false => self.attempts_on(node.id()).cloned().collect(),
+            false => self.attempts_on(id).cloned().collect(),
         };
         regrouped.iter().for_each(|attempt| self.group(attempt, Minus));
-        if let Some(old) = self.nodes.insert(node.id(), node.clone()) {
-            self.index.node(&old, Minus);
-        }
+        self.nodes.get(id).inspect(|old| self.index.node(old, Minus));
         self.index.node(&node, Plus);
+        self.nodes.insert(id, node);
         for attempt in &regrouped {
             self.group(attempt, Plus);
             // The job then differs between snapshots, which gets it a controller's look.
-            self.jobs.get_mut(&attempt.id.task.job).map(Shared::edit);
+            self.jobs.edit(attempt.id.task.job);
         }
     }
 
@@ -43,11 +42,10 @@ impl Cell {
 
     pub(crate) fn put_job(&mut self, status: v1::JobStatus, spec: Arc<Spec>) {
         let counts = self.job(spec.job()).map(|old| old.counts).unwrap_or_default();
-        let job = Shared::new(Job { status: Arc::new(status), spec, counts });
-        if let Some(old) = self.jobs.insert(job.id(), job.clone()) {
-            self.index.job(&old, Minus);
-        }
+        let job = Job { status: Arc::new(status), spec, counts };
+        self.jobs.get(job.id()).inspect(|old| self.index.job(old, Minus));
         self.index.job(&job, Plus);
+        self.jobs.insert(job.id(), job);
     }
 
     pub(crate) fn put_name(&mut self, name: v1::JobName) {
@@ -88,7 +86,7 @@ impl Cell {
     }
 
     fn recount(&mut self, set: Set, was: u32, is: u32) {
-        let Some(job) = self.jobs.get_mut(&set.job).map(Shared::edit) else { return };
+        let Some(job) = self.jobs.edit(set.job) else { return };
         let wanted = job.wants_room();
         let Some(counts) = job.counts.get_mut(set.stage as usize) else { return };
         let total = match set.kind {
@@ -116,7 +114,7 @@ impl Cell {
         let moved = |side: fn(&Attempt) -> bool| old.map(side) != new.map(side);
         let (refile, recharge) =
             (moved(|attempt| attempt.phase == Phase::Ended), moved(Attempt::is_live));
-        let job = self.jobs.get_mut(&id.task.job).map(Shared::edit);
+        let job = self.jobs.edit(id.task.job);
         let mut counts = job.and_then(|job| job.counts.get_mut(id.task.stage as usize));
         for (attempt, sign) in [(old, Minus), (new, Plus)] {
             let Some(attempt) = attempt else { continue };
@@ -126,10 +124,19 @@ impl Cell {
             if refile {
                 self.index.attempt(attempt, sign);
             }
-            if recharge && attempt.is_live() {
+            let is_charged = recharge && attempt.is_live();
+            let is_listed = refile && attempt.phase != Phase::Ended;
+            if is_charged {
                 self.index.charge(attempt, sign);
-                if let Some(node) = self.nodes.get_mut(&attempt.node) {
-                    node.edit().used.adjust(attempt, sign);
+            }
+            if (is_charged || is_listed)
+                && let Some(node) = self.nodes.edit(attempt.node)
+            {
+                if is_charged {
+                    node.used.adjust(attempt, sign);
+                }
+                if is_listed {
+                    node.list(id, sign);
                 }
             }
         }
@@ -142,7 +149,8 @@ impl Cell {
             Key::Scheduler(name) => _ = self.schedulers.remove(name),
             Key::Quota(namespace) => _ = self.quotas.remove(namespace),
             Key::Node(id) => {
-                self.nodes.remove(id).into_iter().for_each(|old| self.index.node(&old, Minus))
+                self.nodes.get(*id).inspect(|old| self.index.node(old, Minus));
+                self.nodes.remove(*id);
             }
             Key::Spec(job, version) => {
                 self.specs
@@ -151,12 +159,13 @@ impl Cell {
                     .for_each(|old| self.index.spec(&old, Minus));
             }
             Key::Job(id) => {
-                self.jobs.remove(id).into_iter().for_each(|old| self.index.job(&old, Minus))
+                self.jobs.get(*id).inspect(|old| self.index.job(old, Minus));
+                self.jobs.remove(*id);
             }
             Key::JobName(name) => self.remove_name(name),
             Key::Reservation(job) => self.remove_reservation(*job),
             Key::NodeFailures(id) => {
-                self.nodes.get_mut(id).into_iter().for_each(|node| node.edit().failures = None)
+                self.nodes.edit(*id).into_iter().for_each(|node| node.failures = None)
             }
             Key::Range(set, end) => {
                 if let Some(start) = self.ranges.0.remove(&(*set, *end)) {

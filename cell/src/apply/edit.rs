@@ -71,8 +71,9 @@ impl<'a> Edit<'a> {
         self.writes.sort_by(|a, b| a.0.cmp(&b.0));
         self.writes.dedup_by(|a, b| a.0 == b.0);
         let mut removed: BTreeMap<_, _> = self.removed.into_iter().collect();
+        let puts = Vec::with_capacity(self.writes.len());
         let mut change =
-            Change { revision: self.revision, time_ms: self.now_ms, ..Default::default() };
+            Change { revision: self.revision, time_ms: self.now_ms, puts, ..Default::default() };
         for (key, existed) in &self.writes {
             match self.cell.record(key) {
                 Some(record) => change.puts.push(record),
@@ -152,15 +153,15 @@ impl<'a> Edit<'a> {
 
     pub(super) fn put_node(&mut self, status: v1::NodeStatus) {
         let id = NodeId(status.id);
-        self.writes.push((Key::Node(id), self.cell.nodes.contains_key(&id)));
+        self.writes.push((Key::Node(id), self.cell.nodes.contains(id)));
         self.cell.put_node(status);
         self.stamp(id, None);
     }
 
     /// Marks a node as changed, and perhaps as placed on by a scheduler.
     pub(super) fn stamp(&mut self, id: NodeId, placed_by: Option<&Arc<str>>) {
-        let Some(node) = self.cell.nodes.get_mut(&id) else { return };
-        let stamps = &mut node.edit().stamps;
+        let Some(node) = self.cell.nodes.edit(id) else { return };
+        let stamps = &mut node.stamps;
         if stamps.changed != self.revision {
             self.earlier_stamps.insert(id, stamps.clone());
             self.writes.push((Key::NodeStamps(id), false));
@@ -182,7 +183,7 @@ impl<'a> Edit<'a> {
     }
 
     pub(super) fn put_job(&mut self, status: v1::JobStatus, spec: Arc<Spec>) {
-        self.writes.push((Key::Job(spec.job()), self.cell.jobs.contains_key(&spec.job())));
+        self.writes.push((Key::Job(spec.job()), self.cell.jobs.contains(spec.job())));
         self.cell.put_job(status, spec);
     }
 
@@ -207,9 +208,8 @@ impl<'a> Edit<'a> {
 
     pub(super) fn put_failures(&mut self, failures: v1::NodeFailures) {
         let id = NodeId(failures.node_id);
-        if let Some(node) = self.cell.nodes.get_mut(&id) {
-            self.writes
-                .push((Key::NodeFailures(id), node.edit().failures.replace(failures).is_some()));
+        if let Some(node) = self.cell.nodes.edit(id) {
+            self.writes.push((Key::NodeFailures(id), node.failures.replace(failures).is_some()));
         }
     }
 

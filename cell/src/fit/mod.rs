@@ -128,8 +128,9 @@ impl Fit {
         {
             return Err(Misfit::new(Rule::Selector, spec::show_requirement(unmet)));
         }
-        if let Some((taint, _)) =
-            node.spec().taints.iter().find(|(taint, value)| !spec.tolerates(taint, value))
+        if node.declared.is_tainted
+            && let Some((taint, _)) =
+                node.spec().taints.iter().find(|(taint, value)| !spec.tolerates(taint, value))
         {
             return Err(Misfit::new(Rule::Taint, taint.clone()));
         }
@@ -173,7 +174,7 @@ fn check_room(needs: &Resources, node: &Node, used: &Usage) -> Result<(), Misfit
     if devices > 0 && used.free_gpus(node).filter(|&free| free >= share).count() < devices {
         return Err(Misfit::new(Rule::Full, "gpu"));
     }
-    if used.tasks() >= node.spec().max_tasks {
+    if used.tasks() >= node.declared.max_tasks {
         return Err(Misfit::new(Rule::Full, "tasks"));
     }
     Ok(())

@@ -13,7 +13,7 @@ pub(crate) fn hash(secret: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Caller(Arc<(Token, Vec<u8>)>);
+pub(crate) struct Caller(Arc<(Arc<Token>, Vec<u8>)>);
 
 pub(super) fn unknown_token() -> Error {
     Error::new(Reason::Unauthenticated, "the token is unknown to this cell or has been revoked")

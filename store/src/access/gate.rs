@@ -59,6 +59,7 @@ impl Service<Request<Body>> for Gate {
 }
 
 impl Gate {
+    /// Its rare paths are boxed, or every call would allocate and copy their large futures.
     async fn serve(self, mut request: Request<Body>) -> Result<Response<Body>, Status> {
         let rule = rule(request.uri().path())
             .ok_or_else(|| Status::unimplemented("this cell has no such call"))?;
@@ -71,7 +72,7 @@ impl Gate {
                 check_role(&caller, roles, request.uri().path())?;
                 if let Rule::AtLeader(_) = rule {
                     if let Lead::There(leader, address) = self.member.lead().await? {
-                        return self.pass_on(request, leader, address).await;
+                        return Box::pin(self.pass_on(request, leader, address)).await;
                     }
                     // A new leader may not yet have applied the token's revocation.
                     self.member.leader().await?;
@@ -108,7 +109,7 @@ impl Gate {
         match known {
             Some(caller) => Ok(caller),
             // The token may be newer than what this member has applied.
-            None => Caller::identify(&self.member.sync().await?.state.cell, secret_hash)
+            None => Caller::identify(&Box::pin(self.member.sync()).await?.state.cell, secret_hash)
                 .ok_or_else(unknown_token),
         }
     }
