@@ -128,9 +128,10 @@ impl Job {
         self.rollout().is_some_and(|rollout| rollout.failed)
     }
 
-    /// Whether its current tasks are other than ones that have been rolled out in full.
+    /// Whether it is in an update from tasks that had been rolled out in full. A rollback is none.
     pub fn has_way_back(&self) -> bool {
         ![0, self.spec.task_version()].contains(&self.status.rolled_out_version)
+            && !self.rollout().is_some_and(|rollout| rollout.rollback)
     }
 
     /// Whether it is a MapReduce job that has come to rest with shuffle data left behind.

@@ -10,8 +10,8 @@ pub(crate) fn move_finite(cell: &Cell, job: &Job, decision: &mut Decision) {
     let Some((_, stage)) = job.open_stage().filter(|_| leaving.peek().is_some()) else { return };
     let budget = job.spec().disruption_budget(stage.tasks);
     let most = if job.spec().is_gang() {
-        // Stopping one stops them all.
-        u32::from(budget >= job.counts().live)
+        // Stopping one stops them all, and those that have succeeded run again.
+        u32::from(budget >= stage.tasks)
     } else if budget >= stage.tasks {
         u32::MAX
     } else {

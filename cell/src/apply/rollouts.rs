@@ -36,7 +36,10 @@ impl Edit<'_> {
         // Another pace may be just what a failed rollout lacked.
         let retries = old.pace() != new.pace() && status.rollout.is_some_and(|it| it.failed);
         if old.task_version() != new.task_version() || retries {
-            (status.rollout, status.failed_rollout) = (self.new_rollout(new), None);
+            let rollback = old.task_version() == new.task_version()
+                && status.rollout.is_some_and(|it| it.rollback);
+            status.rollout = self.new_rollout(new).map(|it| RolloutStatus { rollback, ..it });
+            status.failed_rollout = None;
         } else if let Some(rollout) = &mut status.rollout
             && old.declared().tasks != new.declared().tasks
         {

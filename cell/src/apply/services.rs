@@ -93,6 +93,15 @@ impl Edit<'_> {
         let next = SpecVersion { spec, cause, ..target.into() };
         self.all_or_nothing_from(|edit, before| {
             let effect = edit.revise_if_changed(job, next, "rolled-back")?;
+            if edit
+                .cell
+                .job(job.id())
+                .is_some_and(|it| it.spec.task_version() != job.spec.task_version())
+            {
+                edit.update_job(job.id(), |it| {
+                    it.rollout.iter_mut().for_each(|it| it.rollback = true)
+                });
+            }
             edit.check_ports(job.id(), before).map(|()| effect)
         })
     }

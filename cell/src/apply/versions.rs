@@ -2,12 +2,12 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use omega_proto::v1::{self, Effect, Error, JobSpec, Reason, SpecVersion, State};
+use omega_proto::v1::{self, Effect, Error, JobSpec, Phase, Reason, SpecVersion, State};
 
 use super::Edit;
 use crate::{
     Job, JobId, Spec,
-    limits::{KEPT_SPEC_VERSIONS, MAX_JOBS},
+    limits::{KEPT_SPEC_VERSIONS, MAX_CONTROL_WRITES, MAX_JOBS},
     ranges::{self, Set},
     records::Key,
     spec::{self, at_most},
@@ -164,13 +164,21 @@ impl Edit<'_> {
                 old.insert(spec.version());
             }
         }
-        for attempt in self.cell.attempts_of(id) {
-            old.remove(&attempt.spec.version());
-            if old.is_empty() {
-                return;
+        if old.is_empty() {
+            return;
+        }
+        // A service never ends, so the details of its past attempts go with their versions.
+        let (mut past, mut in_use) = (Vec::new(), BTreeSet::new());
+        for attempt in self.cell.attempts_of(id).filter(|it| old.contains(&it.spec.version())) {
+            let is_past = attempt.phase == Phase::Ended && !attempt.spec.is_finite();
+            if is_past && past.len() < MAX_CONTROL_WRITES {
+                past.push(attempt.id);
+            } else {
+                in_use.insert(attempt.spec.version());
             }
         }
-        old.into_iter().for_each(|version| self.drop_version(id, version));
+        past.into_iter().for_each(|attempt| self.remove(Key::Attempt(attempt)));
+        old.difference(&in_use).for_each(|&version| self.drop_version(id, version));
     }
 
     pub(super) fn drop_version(&mut self, job: JobId, version: u32) {

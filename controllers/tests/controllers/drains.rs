@@ -86,3 +86,12 @@ fn a_system_task_stays_and_is_still_updated() {
     world.apply(release(system("logs"), "v2"));
     assert_eq!(world.live(logs), "1#2");
 }
+
+#[test]
+fn a_budget_protects_a_gang_of_which_most_has_succeeded() {
+    let mut world = World::with_nodes(2);
+    let gang = world.apply(budgeted(JobSpec { gang: true, ..batch("gang", 2) }, 1));
+    world.exit(gang, 0, 0);
+    world.drain(1, true);
+    assert_eq!(world.live(gang), "1#1");
+}

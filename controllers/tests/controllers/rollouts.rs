@@ -258,3 +258,29 @@ fn a_step_of_a_large_rollout_decides_only_what_changed() {
     // One note of progress, and one surge in place of the one that is done.
     assert_eq!(world.step().len(), 2);
 }
+
+#[test]
+fn a_users_rollback_that_fails_does_not_bring_back_what_they_left() {
+    let (mut world, id) = World::serving(1, web(1, "v1"));
+    world.apply(web(1, "v2"));
+    world.go_well(id);
+    world.roll_back(id).unwrap();
+    world.go_badly(id, 4);
+    world.pass(DEADLINE_MS);
+    assert_eq!(
+        (world.job(id).spec().task_version(), world.job(id).rollout_has_failed()),
+        (1, true)
+    );
+    world.go_well(id);
+    assert_eq!(world.job(id).status().rolled_out_version, 1);
+}
+
+#[test]
+fn past_attempts_keep_no_old_version() {
+    let (mut world, id) = World::serving(1, web(2, "v0"));
+    for number in 1..30 {
+        world.apply(web(2, &format!("v{number}")));
+        world.go_well(id);
+    }
+    assert_eq!((world.cell.versions(id).count(), world.cell.attempts_of(id).count()), (11, 22));
+}

@@ -58,3 +58,17 @@ fn a_late_withdrawal_does_not_leave_a_node_without_its_task() {
     world.cancel(filler);
     assert_eq!(world.live(logs), "1#1");
 }
+
+#[test]
+fn a_node_that_is_too_small_holds_no_update_up() {
+    let mut world = World::with_nodes(2);
+    let capacity = Resources { cpu_millis: Some(1), ..node(3).capacity.unwrap() };
+    world.register(NodeSpec { capacity: Some(capacity), ..node(3) });
+    let logs = world.apply(system("logs"));
+    world.advance_all(Phase::Ready);
+    for (program, live) in [("v2", "1#2 2#2"), ("v3", "1#3 2#3")] {
+        world.apply(release(system("logs"), program));
+        world.go_well(logs);
+        assert_eq!((&*world.live(logs), world.job(logs).rollout()), (live, None));
+    }
+}

@@ -20,7 +20,7 @@ impl Configs for Api {
     async fn get_config(&self, request: Request<GetConfigRequest>) -> Reply<GetConfigResponse> {
         let (caller, request) = Caller::of(request)?;
         let wanted = permitted(&caller, request.config.as_ref())?;
-        let cell = self.0.read(&caller, request.consistency).await?;
+        let cell = self.0.read(&caller, present(request.consistency)?).await?;
         let (namespace, name) = (namespace_or_default(&wanted.namespace), &wanted.name);
         let stored = cell.config(wanted.kind(), namespace, name).filter(|stored| stored.current);
         let stored = stored.ok_or_else(|| {
@@ -41,7 +41,7 @@ impl Configs for Api {
     ) -> Reply<ListConfigsResponse> {
         let (caller, mut request) = Caller::of(request)?;
         let selection = Selection::new(&caller, request.filter.take())?;
-        let cell = self.0.read(&caller, request.consistency).await?;
+        let cell = self.0.read(&caller, present(request.consistency)?).await?;
         let listing = off_thread(move || {
             let candidates = (selection.configs(&cell, request.kind(), &request.page_token))
                 .map(|(spec, stored)| (spec, stored.map(|it| show_without_values(&cell, it))));
@@ -64,6 +64,15 @@ impl Configs for Api {
             self.0.write(caller.name(), request_id, Action::DeleteConfig(request)).await?;
         Ok(Response::new(DeleteConfigResponse { revision: answer!(Done, outcome) }))
     }
+}
+
+/// The history is made of what watchers are sent, which has no configs.
+fn present(consistency: Option<Consistency>) -> Result<Option<Consistency>, Error> {
+    if let Some(consistency::At::ExactRevision(_)) = consistency.and_then(|it| it.at) {
+        let message = "configs and secrets cannot be read at a past revision";
+        return Err(Error::new(Reason::Invalid, message).within("consistency"));
+    }
+    Ok(consistency)
 }
 
 fn permitted<'a>(caller: &Caller, config: Option<&'a ConfigRef>) -> Result<&'a ConfigRef, Error> {

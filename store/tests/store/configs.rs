@@ -37,6 +37,16 @@ async fn a_submitter_reads_lists_and_changes_only_those_of_its_namespaces() {
     assert_eq!((secret.keys, secret.spec.unwrap().data.len()), (vec!["password".into()], 0));
     says(&refused(get(&user, Secret, "a/two").await, Reason::NotFound), &["no secret \"two\""]);
 
+    let consistency = Some(Consistency { at: Some(consistency::At::ExactRevision(1)) });
+    let past = user
+        .list_configs(ListConfigsRequest {
+            consistency,
+            filter: everywhere(),
+            ..Default::default()
+        })
+        .await;
+    says(&refused(past, Reason::Invalid), &["past revision"]);
+
     let mut request =
         ListConfigsRequest { filter: everywhere(), page_size: 1, ..Default::default() };
     let mut pages = Vec::new();
