@@ -112,7 +112,7 @@ impl<D: Driver> Agent<D> {
             self.gather().await?;
             self.act().await?;
             if !is_leaving {
-                self.reporter.send(&self.decisions.outbox);
+                self.reporter.send(&self.decisions.outbox, self.decisions.live().len());
             } else if self.decisions.live().len() == 0 {
                 return Ok(());
             }

@@ -30,6 +30,11 @@ pub(crate) const RESULT_BYTES: usize = 4 << 10;
 pub(crate) const MESSAGE_BYTES: usize = 1 << 10;
 /// The most that Linux takes for one variable, with its name, `=` and the final zero.
 pub(crate) const VARIABLE_BYTES: usize = 128 << 10;
+/// The pause after a call of reports, for each live attempt, and the longest. Every call is a
+/// revision for the whole cell to follow, and a node with much to do loses nothing by waiting.
+pub(crate) const REPORT_PAUSE: (Duration, Duration) =
+    (Duration::from_micros(100), Duration::from_millis(20));
+
 /// Reports in one call. With the limits on results and messages, this stays under gRPC's 4 MiB.
 pub(crate) const REPORTS_PER_CALL: usize = 512;
 

@@ -31,7 +31,7 @@ impl Reporter {
     }
 
     /// Starts a call, if there is something to say and none is under way.
-    pub(crate) fn send(&mut self, outbox: &Outbox) {
+    pub(crate) fn send(&mut self, outbox: &Outbox, live_attempts: usize) {
         if self.call.is_some() || self.session.is_none() || outbox.len() == 0 {
             return;
         }
@@ -42,6 +42,8 @@ impl Reporter {
             leaving: false,
         };
         let (client, delay) = (self.client.clone(), self.retry.as_mut().map(Retry::next_delay));
+        let (each, longest) = limits::REPORT_PAUSE;
+        let pause = each.saturating_mul(live_attempts as u32).min(longest);
         self.call = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             if let Some(delay) = delay {
                 sleep(delay).await;
@@ -52,6 +54,8 @@ impl Reporter {
                     warn!(%error, "cannot report yet; keeping the reports")
                 }
                 Err(error) => debug!(%error, "still cannot report"),
+                // The timer would round a shorter pause up.
+                Ok(_) if pause.as_millis() > 0 => sleep(pause).await,
                 Ok(_) => {}
             }
             answer.map(|_| reports).map_err(|error| error.reason())

@@ -79,12 +79,12 @@ struct Live {
 }
 
 impl Decisions {
-    /// Picks up where the journal left off. The first input must be the driver's inventory.
     /// Says what `CUDA_VISIBLE_DEVICES` calls each of the node's GPUs.
     pub(crate) fn with_gpu_devices(self, gpu_devices: Vec<String>) -> Self {
         Self { gpu_devices, ..self }
     }
 
+    /// Picks up where the journal left off. The first input must be the driver's inventory.
     pub(crate) fn new(node: v1::NodeSpec, ledger: Ledger) -> Self {
         let mut outbox = Outbox::default();
         ledger.ended.values().for_each(|outcome| outbox.ended(outcome));

@@ -6,8 +6,8 @@
 
 use std::{
     io::{self, ErrorKind, PipeWriter, Write},
-    os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Command, ExitStatus},
+    os::unix::process::ExitStatusExt,
+    process::ExitStatus,
     sync::mpsc::{Receiver, SyncSender, sync_channel},
     thread,
 };
@@ -23,9 +23,11 @@ use nix::{
 };
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
+use super::{image::Image, setup::Setup};
+
 /// The thread that is the parent of every task's main process.
 pub(super) struct Parent {
-    commands: SyncSender<(Command, PipeWriter)>,
+    commands: SyncSender<(Setup, Image, PipeWriter)>,
     children: Receiver<io::Result<Pid>>,
 }
 
@@ -36,8 +38,8 @@ impl Parent {
         let (commands, queue) = sync_channel(1);
         let (born, children) = sync_channel(1);
         thread::Builder::new().name("parent".into()).spawn(move || {
-            for (command, failure) in queue {
-                born.send(fork_into(command, failure)).ok();
+            for (setup, image, failure) in queue {
+                born.send(fork_into(setup, image, failure)).ok();
             }
         })?;
         Ok(Self { commands, children })
@@ -45,10 +47,10 @@ impl Parent {
 
     /// Blocks until the child exists, so that none is reaped before it is known. It does not wait
     /// for the program: in the cgroup of a busy task, a child can take any time to get that far.
-    pub(super) fn spawn(&self, command: Command) -> io::Result<(Pid, Exec)> {
+    pub(super) fn spawn(&self, setup: Setup, image: Image) -> io::Result<(Pid, Exec)> {
         let (reader, writer) = io::pipe()?;
         let exec = Exec(pipe::Receiver::from_owned_fd(reader.into())?);
-        self.commands.send((command, writer)).map_err(io::Error::other)?;
+        self.commands.send((setup, image, writer)).map_err(|_| ErrorKind::BrokenPipe)?;
         Ok((self.children.recv().map_err(io::Error::other)??, exec))
     }
 }
@@ -60,22 +62,20 @@ impl Exec {
     pub(super) async fn result(mut self) -> io::Result<()> {
         match self.0.read_i32().await {
             Err(_) => Ok(()),
-            Ok(0) => {
-                Err(io::Error::new(ErrorKind::InvalidInput, "a word or a variable holds a NUL"))
-            }
             Ok(code) => Err(io::Error::from_raw_os_error(code)),
         }
     }
 }
 
 #[allow(unsafe_code, reason = "`Command::spawn` would wait for the program to start")]
-fn fork_into(mut command: Command, mut failure: PipeWriter) -> io::Result<Pid> {
-    // SAFETY: besides system calls, the child only allocates, which the C library keeps safe across
-    // a fork, and takes the environment's lock to read, which no thread here ever takes to write.
+fn fork_into(setup: Setup, image: Image, mut failure: PipeWriter) -> io::Result<Pid> {
+    // SAFETY: the child only makes system calls. It allocates nothing and takes no lock.
     match unsafe { fork() }? {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => {
-            let code = command.exec().raw_os_error().unwrap_or(0);
+            // SAFETY: the child has one thread, and exits before it drops anything.
+            let error = setup.apply().err().unwrap_or_else(|| unsafe { image.exec() });
+            let code = error.raw_os_error().unwrap_or(libc::EINVAL);
             failure.write_all(&code.to_be_bytes()).ok();
             // SAFETY: it runs none of the supervisor's destructors or exit handlers.
             unsafe { libc::_exit(libc::EXIT_FAILURE) }

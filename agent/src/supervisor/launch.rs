@@ -1,7 +1,8 @@
 //! Starts a process of a task, with nothing inherited from the agent or the supervisor.
 
 use std::{
-    ffi::{CString, OsStr},
+    collections::BTreeMap,
+    ffi::{CString, OsStr, OsString},
     fs::{File, OpenOptions},
     io,
     os::{
@@ -9,37 +10,31 @@ use std::{
         unix::{
             ffi::OsStrExt,
             fs::{OpenOptionsExt, fchown},
-            process::CommandExt,
         },
     },
     path::{Path, PathBuf},
-    process::{Command, Stdio},
-    ptr,
 };
 
 use nix::{
     libc,
-    sys::{
-        prctl,
-        resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit},
-        signal::Signal,
-    },
-    unistd::{self, Gid, Pid, Uid},
+    sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit},
+    unistd::{self, Pid},
 };
 use tokio::net::unix::pipe;
 
 use super::{
     children::{Exec, Parent},
+    image::Image,
     protocol::Launch,
     scratch::{RESULT_VARIABLE, is_open_to_all},
+    setup::Setup,
     site::Site,
-    start_failure::{NodeFault, StartFailure, Step},
+    start_failure::{NodeFault, StartFailure},
 };
 use crate::driver::Process;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const OWN_PROGRAM: &str = "omega";
-const SIGNALS: libc::c_long = 64;
 
 pub(super) struct Launcher {
     parent: Parent,
@@ -135,11 +130,11 @@ impl Launcher {
             .as_ref()
             .map(|file| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())));
 
-        let mut command = Command::new(by_handle.as_deref().unwrap_or(program));
-        command.arg0(&words[0]).args(&words[1..]);
-        set_variables(&mut command, site, process);
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let image =
+            Image::new(by_handle.as_deref().unwrap_or(program), words, variables(site, process))?;
         let setup = Setup {
+            input: File::open("/dev/null")?,
+            output: writer,
             cgroup_entrances,
             open_files: self.open_files,
             dies_with_supervisor: task.stop_first,
@@ -152,78 +147,24 @@ impl Launcher {
             }),
             workdir: CString::new(workdir.as_os_str().as_bytes())?,
         };
-        setup.precede(&mut command);
-        let (main, exec) = self.parent.spawn(command)?;
+        let (main, exec) = self.parent.spawn(setup, image)?;
         Ok(Launched { main, exec, output })
     }
 }
 
-fn set_variables(command: &mut Command, Site { launch, scratch, .. }: &Site, process: &Process) {
-    command.env_clear().env("PATH", DEFAULT_PATH);
-    command.env("HOME", scratch.path()).env("TMPDIR", scratch.path());
-    command.envs(process.env.iter().map(|(name, value)| (name, OsStr::from_bytes(&value.bytes))));
-    command.env("OMEGA_SCRATCH", scratch.path()).env(RESULT_VARIABLE, scratch.result_file());
-    if !launch.task.peers.is_empty() {
-        command.env("OMEGA_PEERS_FILE", scratch.peers_file());
-    }
-}
-
-/// What a new process does to itself before it becomes the task.
-struct Setup {
-    cgroup_entrances: Vec<File>,
-    open_files: (rlim_t, rlim_t),
-    /// For a stop-first task, whose deadline nobody else would enforce.
-    dies_with_supervisor: bool,
-    user: Option<(Uid, Gid, Vec<Gid>)>,
-    workdir: CString,
-}
-
-#[allow(unsafe_code, reason = "these steps can only be taken between fork and exec")]
-impl Setup {
-    fn precede(self, command: &mut Command) {
-        // SAFETY: `apply` only makes system calls. It allocates nothing and takes no lock.
-        unsafe { command.pre_exec(move || self.apply()) };
-    }
-
-    fn apply(&self) -> io::Result<()> {
-        // With a group of its own it can be signalled, so the supervisor's handlers go first.
-        Self::reset_signals();
-        unistd::setsid()?;
-        // While the main process lives, whatever the task starts stays beneath it.
-        prctl::set_child_subreaper(true)?;
-        setrlimit(RLIMIT_NOFILE, self.open_files.0, self.open_files.1)?;
-        for entrance in &self.cgroup_entrances {
-            unistd::write(entrance, b"0").map_err(|errno| Step::Cgroup.failed(errno))?;
-        }
-        if let Some((uid, gid, groups)) = &self.user {
-            (unistd::setgroups(groups)
-                .and_then(|()| unistd::setgid(*gid))
-                .and_then(|()| unistd::setuid(*uid)))
-            .map_err(|errno| Step::User.failed(errno))?;
-        }
-        // A change of user would undo this.
-        if self.dies_with_supervisor {
-            prctl::set_pdeathsig(Signal::SIGKILL)?;
-        }
-        unistd::chdir(self.workdir.as_c_str()).map_err(|errno| Step::Workdir.failed(errno))
-    }
-
-    /// An ignored signal stays ignored across exec. This asks the kernel directly, since the C
-    /// library will not reset the signals that it reserves.
-    fn reset_signals() {
-        let default_action = [0u64; 4];
-        for signal in 1..=SIGNALS {
-            // SAFETY: all zeros is the default action, the array is as large as the kernel's
-            // `struct sigaction`, and nothing is written back.
-            unsafe {
-                libc::syscall(
-                    libc::SYS_rt_sigaction,
-                    signal,
-                    default_action.as_ptr(),
-                    ptr::null::<u8>(),
-                    SIGNALS / 8,
-                )
-            };
-        }
-    }
+/// Of two with one name, the later counts.
+fn variables<'a>(
+    Site { launch, scratch, .. }: &Site,
+    process: &'a Process,
+) -> BTreeMap<&'a str, OsString> {
+    let folder = || OsString::from(scratch.path());
+    let defaults = [("PATH", DEFAULT_PATH.into()), ("HOME", folder()), ("TMPDIR", folder())];
+    let own = process.env.iter();
+    let own = own.map(|(name, value)| (name.as_str(), OsStr::from_bytes(&value.bytes).into()));
+    let fixed = [("OMEGA_SCRATCH", folder()), (RESULT_VARIABLE, scratch.result_file().into())];
+    let peers =
+        (!launch.task.peers.is_empty()).then(|| ("OMEGA_PEERS_FILE", scratch.peers_file().into()));
+    let mut variables = BTreeMap::from(defaults);
+    variables.extend(own.chain(fixed).chain(peers));
+    variables
 }

@@ -2,10 +2,14 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    fs, io,
+    fs,
+    io::{self, Read},
 };
 
 use nix::unistd::Pid;
+
+/// More than the fields of `stat` that are read can take.
+const STAT_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Process {
@@ -20,7 +24,10 @@ pub(super) struct Process {
 
 impl Process {
     pub(super) fn read(pid: Pid) -> Option<Self> {
-        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+        // One read gives the whole line, where `fs::read` would take six. It is on every start's path.
+        let mut stat = [0; STAT_BYTES];
+        let length = fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut stat).ok()?;
+        Self::parse(pid, &String::from_utf8_lossy(&stat[..length]))
     }
 
     fn parse(pid: Pid, stat: &str) -> Option<Self> {
