@@ -36,6 +36,7 @@ pub struct Planner {
     previous: Cell,
     /// The scheduler is not called before this, after it has panicked with no job in hand.
     rest_until_ms: u64,
+    last_panic: Option<String>,
     handed_out: Vec<JobId>,
     session: Session,
 }
@@ -61,6 +62,7 @@ impl Planner {
             draft: Draft::new(settings.clamped(), seed),
             previous: Cell::default(),
             rest_until_ms: 0,
+            last_panic: None,
             handed_out: Vec::new(),
             session: Session::default(),
         }
@@ -122,6 +124,11 @@ impl Planner {
     /// The jobs that the scheduler took in the last call of [`plan`](Self::plan).
     pub fn handed_out(&self) -> &[JobId] {
         &self.handed_out
+    }
+
+    /// What the scheduler said when it last panicked. The planner goes on without that round.
+    pub fn last_panic(&self) -> Option<&str> {
+        self.last_panic.as_deref()
     }
 
     /// Runs a round that hands out just one job, for a caller that keeps the queue itself. Nothing
@@ -240,6 +247,7 @@ impl Planner {
         let reason = format!("the scheduler panicked: {text}");
         tracing::error!(scheduler = self.session.id.scheduler, "{reason}");
 
+        self.last_panic = Some(text.into());
         outcome.transactions.clear();
         self.session.draft_is_current = false;
         let queue = &mut self.session.queue;

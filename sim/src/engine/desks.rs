@@ -111,6 +111,13 @@ impl Instance {
     }
 }
 
+/// A live cell goes on after a scheduler's panic. A measurement that did would mislead.
+pub(crate) fn check_sound(planner: &Planner) -> Result<(), Error> {
+    planner
+        .last_panic()
+        .map_or(Ok(()), |text| Err(Error::Failed(format!("the scheduler panicked: {text}"))))
+}
+
 fn planner_settings(settings: &Settings) -> omega_schedulers::Settings {
     let mut planner = omega_schedulers::Settings::default();
     planner.alternates = settings.alternates;

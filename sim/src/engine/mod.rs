@@ -17,6 +17,7 @@ mod world;
 
 use std::collections::BTreeMap;
 
+pub(crate) use desks::check_sound;
 use desks::{Desk, Team};
 use jobs::Followed;
 use meter::Meter;
@@ -141,6 +142,8 @@ impl<'a> Engine<'a> {
     fn run(&mut self) -> Result<u64, Error> {
         loop {
             self.pass()?;
+            let mut instances = self.desks.iter().flat_map(|desk| desk.instances.values());
+            instances.try_for_each(|instance| check_sound(&instance.planner))?;
             let next_us = self.next_us();
             if let Some(end_us) = self.end_before(next_us) {
                 return Ok(end_us);

@@ -83,6 +83,7 @@ impl Filling {
                 self.planner.settled(&response);
             }
         }
+        crate::engine::check_sound(&self.planner)?;
         Ok(self.planner.wake_at_ms().is_some_and(|at_ms| at_ms <= now_ms))
     }
 

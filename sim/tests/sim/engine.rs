@@ -249,3 +249,16 @@ fn the_settings_in_force_can_be_read_back_and_run_again() {
     let read_back = serde_json::from_value(serde_json::json!(report.settings)).unwrap();
     assert_eq!(Lab::default().run(&race(), &read_back).unwrap(), report);
 }
+
+#[test]
+fn a_panic_of_an_authors_scheduler_fails_the_run() {
+    struct Brittle;
+    impl Scheduler for Brittle {
+        fn schedule(&mut self, _: &mut Round, _: &mut Draft) {
+            panic!("no such node");
+        }
+    }
+    let lab = Lab::with_scheduler("brittle", || Brittle);
+    let failure = lab.run(&list([job(0, Class::Batch, 1, 10)]), &settings(ONE_CPU)).unwrap_err();
+    assert_eq!(failure.to_string(), "the scheduler panicked: no such node");
+}
