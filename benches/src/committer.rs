@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use omega_cell::{JobId, NodeId, Revision};
-use omega_client::Client;
+use omega_client::{Client, Commits};
 use omega_proto::v1::{
     Claim, CommitRequest, HeartbeatRequest, RegisterSchedulerRequest, SchedulerSession, Transaction,
 };
@@ -16,7 +16,7 @@ use crate::{Error, Result, testbed::Testbed};
 const HEARTBEAT_GAP: Duration = Duration::from_secs(1);
 
 pub(crate) struct Committer {
-    client: Client,
+    commits: Commits,
     session: SchedulerSession,
     sequence: u64,
     revision: Revision,
@@ -39,7 +39,13 @@ impl Committer {
             }
             Ok(())
         });
-        Ok(Self { client, revision: session.epoch, session, sequence: 0, _heartbeats })
+        Ok(Self {
+            commits: Commits::new(client),
+            revision: session.epoch,
+            session,
+            sequence: 0,
+            _heartbeats,
+        })
     }
 
     /// Commits one transaction that puts each task, by its index, on a node. The caller has left
@@ -64,7 +70,7 @@ impl Committer {
         self.sequence += 1;
         let (session, sequence) = (Some(self.session.clone()), self.sequence);
         let request = CommitRequest { session, sequence, transactions: vec![transaction] };
-        let response = self.client.commit(request).await?;
+        let response = self.commits.send(&request).await?;
         self.revision = response.revision;
         match response.results.iter().flat_map(|result| &result.refusals).next() {
             Some(refusal) => {

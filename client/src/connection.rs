@@ -5,16 +5,19 @@ use std::{
     time::{Duration, Instant},
 };
 
+use hyper_util::rt::TokioIo;
 use omega_proto::MEMBER_NAME;
 use parking_lot::Mutex;
+use tokio::net::TcpStream;
 use tonic::{
     Request, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
     transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
+use tower::service_fn;
 
-use crate::{Config, Error, error::root_cause};
+use crate::{Config, Error, Socket, error::root_cause};
 
 /// A stopped process still accepts connections, so the handshake counts towards this.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -123,9 +126,16 @@ impl Connection {
 
     async fn connect(&self, address: &str) -> Result<Channel, String> {
         let endpoint = self.endpoint(address).map_err(|error| error.to_string())?;
-        let channel = (tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect()).await)
-            .map_err(|_| format!("{address} does not answer"))?
-            .map_err(|error| root_cause(&error))?;
+        let to = address.to_owned();
+        let connector = service_fn(move |_| {
+            let to = to.clone();
+            async move { Socket::new(TcpStream::connect(to).await?).map(TokioIo::new) }
+        });
+        let channel =
+            (tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect_with_connector(connector))
+                .await)
+                .map_err(|_| format!("{address} does not answer"))?
+                .map_err(|error| root_cause(&error))?;
         let mut route = self.route.lock();
         route.ever_connected = true;
         Ok(if route.addresses[0] == address {

@@ -17,13 +17,16 @@
 //! ```
 
 mod calls;
+mod commits;
 mod config;
 mod connection;
 mod endpoints;
 mod error;
 mod mirror;
 mod retry;
+mod socket;
 
+pub use commits::Commits;
 pub use config::Config;
 pub use endpoints::EndpointWatch;
 pub use error::Error;
@@ -33,6 +36,8 @@ pub use error::failed_to_connect;
 pub use mirror::Follower;
 pub use mirror::Mirror;
 pub use retry::Client;
+#[doc(hidden)]
+pub use socket::Socket;
 
 /// Random text that will not occur again: for a request id, or a token's secret.
 pub fn random_id() -> String {

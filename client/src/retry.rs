@@ -71,6 +71,10 @@ impl Client {
         Self { patience, ..self }
     }
 
+    pub(crate) fn patience(&self) -> Duration {
+        self.patience
+    }
+
     pub(crate) async fn call<R, F>(
         &self,
         manner: Manner,

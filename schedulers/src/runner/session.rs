@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use omega_client::{Client, Mirror};
+use omega_client::{Client, Commits, Mirror};
 use omega_proto::v1::{
     CommitRequest, CommitResponse, HeartbeatRequest, SchedulerSession, Transaction,
 };
@@ -69,11 +69,12 @@ impl Session<'_> {
         mut plans: mpsc::Receiver<Vec<Transaction>>,
         answers: mpsc::Sender<CommitResponse>,
     ) -> Result<Infallible, Error> {
+        let commits = Commits::new(self.client.clone());
         let mut request = CommitRequest { session: Some(self.id.clone()), ..Default::default() };
         loop {
             request.transactions = plans.recv().await.ok_or(Error::PlannerStopped)?;
             request.sequence += 1;
-            let response = persist("commit", || self.client.commit(request.clone())).await?;
+            let response = persist("commit", || commits.send(&request)).await?;
             answers.send(response).await.map_err(|_| Error::PlannerStopped)?;
         }
     }

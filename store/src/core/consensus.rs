@@ -54,6 +54,8 @@ pub struct Standing {
 pub enum Input<W, R> {
     /// Time has passed.
     Tick,
+    /// Nothing has come for a moment since [`Consensus::owes_commit`].
+    Lull,
     /// From another member.
     Message(Message),
     /// A snapshot from the leader. It must already be durable here.
@@ -103,6 +105,8 @@ pub struct Consensus<D, W, R> {
     last_heard: BTreeMap<u64, u64>,
     /// The commit index at the last tick. A learner that has reached it has caught up.
     recent_commit: u64,
+    /// The commit index that the followers were last sent.
+    sent_commit: u64,
     /// Writes that wait for the next flush, and then those that wait to be committed.
     writes: Vec<(Bytes, Option<u64>, W)>,
     proposed: VecDeque<(Point, W)>,
@@ -141,6 +145,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
             max_election_tick: timing.election.end,
             pre_vote: true,
             check_quorum: true,
+            skip_bcast_commit: true,
             max_size_per_msg: MAX_APPEND_BYTES,
             max_inflight_msgs: MAX_APPENDS_IN_FLIGHT,
             max_uncommitted_size: MAX_UNCOMMITTED_BYTES,
@@ -163,6 +168,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
             ticks: 0,
             last_heard: BTreeMap::new(),
             recent_commit: u64::MAX,
+            sent_commit: 0,
             writes: Vec::new(),
             proposed: VecDeque::new(),
             reads: Vec::new(),
@@ -179,6 +185,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
     pub fn accept(&mut self, input: Input<W, R>) -> Result<(), Halt> {
         match input {
             Input::Tick => self.tick()?,
+            Input::Lull => self.send_commit(),
             Input::Message(message) if message.msg_type == MessageType::MsgSnapshot => {}
             Input::Message(message) => self.receive(message)?,
             Input::Snapshot(message, state) => {
@@ -271,6 +278,19 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
         }
     }
 
+    /// Whether the followers have yet to hear of a commit. The next write would tell them, which
+    /// halves the messages of a busy cell, so it is sent alone only after an [`Input::Lull`].
+    pub fn owes_commit(&self) -> bool {
+        self.leads() && self.sent_commit < self.raw.raft.raft_log.committed
+    }
+
+    fn send_commit(&mut self) {
+        if self.owes_commit() {
+            self.sent_commit = self.raw.raft.raft_log.committed;
+            self.raw.raft.bcast_append();
+        }
+    }
+
     fn leads(&self) -> bool {
         self.raw.raft.state == StateRole::Leader
     }
@@ -306,6 +326,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
     fn tick(&mut self) -> Result<(), Halt> {
         self.ticks += 1;
         self.raw.tick();
+        self.send_commit();
         let commit = self.raw.raft.raft_log.committed;
         // Damage to the last batch would pass for a torn write, so a quiet log ends in an empty one.
         if self.unsealed && commit == self.recent_commit {
@@ -367,7 +388,6 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
     fn hand_on(
         &mut self,
         entries: Vec<Entry>,
-
         effect: &mut impl FnMut(Effect<W, R>),
     ) -> Result<(), Halt> {
         let mut committed = Vec::with_capacity(entries.len());
@@ -446,6 +466,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
         if self.writes.is_empty() {
             return;
         }
+        self.sent_commit = self.raw.raft.raft_log.committed;
         let entry = |(data, _, ticket)| (Entry { data, ..Default::default() }, ticket);
         let (entries, tickets): (Vec<_>, Vec<_>) = self.writes.drain(..).map(entry).unzip();
         let first = self.raw.raft.raft_log.last_index() + 1;

@@ -2,6 +2,7 @@
 
 use std::{io, sync::Arc, time::Duration};
 
+use omega_client::Socket;
 use rustls::ServerConfig;
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -25,9 +26,9 @@ type Incoming<T> = ReceiverStream<io::Result<T>>;
 /// The connections that have been accepted, by kind.
 pub(crate) struct Connections {
     /// Those on which other members send Raft's messages.
-    pub(crate) raft: Incoming<TlsStream<TcpStream>>,
-    pub(crate) secure: Incoming<TlsStream<TcpStream>>,
-    pub(crate) plain: Incoming<TcpStream>,
+    pub(crate) raft: Incoming<TlsStream<Socket>>,
+    pub(crate) secure: Incoming<TlsStream<Socket>>,
+    pub(crate) plain: Incoming<Socket>,
 }
 
 /// The connections, and the work of accepting them.
@@ -44,21 +45,21 @@ pub(crate) fn accept(
         let (acceptor, secure, plain) = (acceptor.clone(), secure.clone(), plain.clone());
         let (raft, raft_runtime) = (raft.clone(), raft_runtime.clone());
         async move {
-            stream.set_nodelay(true)?;
-            let mut first = [0];
-            stream.peek(&mut first).await?;
+            let (socket, mut first) = (Socket::new(stream)?, [0]);
+            socket.stream.peek(&mut first).await?;
             if first == [TLS_HANDSHAKE] {
-                let mut stream = acceptor.accept(stream).await?;
+                let mut stream = acceptor.accept(socket).await?;
                 let (socket, tls) = stream.get_mut();
                 if tls.server_name() == Some(RAFT_NAME) && tls.peer_certificates().is_some() {
-                    move_socket(socket, &raft_runtime)?;
+                    move_socket(&mut socket.stream, &raft_runtime)?;
                     _ = raft.send(Ok(stream)).await;
                 } else {
                     _ = secure.send(Ok(stream)).await;
                 }
-            } else if plaintext_on_loopback && stream.peer_addr()?.ip().to_canonical().is_loopback()
+            } else if plaintext_on_loopback
+                && socket.stream.peer_addr()?.ip().to_canonical().is_loopback()
             {
-                _ = plain.send(Ok(stream)).await;
+                _ = plain.send(Ok(socket)).await;
             }
             io::Result::Ok(())
         }

@@ -25,6 +25,8 @@ use crate::{
 };
 
 const TICK: Duration = Duration::from_millis(50);
+/// How long the news of a commit waits for a write to travel with.
+const LULL: Duration = Duration::from_millis(1);
 /// Heartbeats every 100 ms, an election after 0.8 to 1.6 s of silence, and an audit every 30 s.
 const TIMING: Timing = Timing { heartbeat: 2, election: 16..32, audit: 600 };
 /// Inputs that one flush takes, so that a flood does not put off the next tick.
@@ -154,11 +156,13 @@ impl Raft {
         let mut next_tick = Instant::now() + TICK;
         loop {
             self.flush()?;
+            let until_tick = next_tick.saturating_duration_since(Instant::now());
+            let wait = if self.consensus.owes_commit() { until_tick.min(LULL) } else { until_tick };
             let first = select_biased! {
                 recv(stopped) -> _ => return Ok(()),
                 recv(inputs) -> input => input.ok(),
                 recv(calls) -> call => call.ok(),
-                default(next_tick.saturating_duration_since(Instant::now())) => None,
+                default(wait) => Some(Input::Lull.into()),
             };
             let waiting = inputs
                 .try_iter()

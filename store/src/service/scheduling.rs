@@ -2,16 +2,20 @@
 
 use std::mem::take;
 
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use omega_controllers::Holder;
 use omega_proto::{
     internal::command::Action,
     v1::{scheduling_server::Scheduling, *},
 };
 use prost::Message;
-use tonic::{Request, Response};
+use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, Reply, answer};
-use crate::{access::Caller, limits::MAX_REASON_BYTES};
+use crate::{access::Caller, limits::MAX_REASON_BYTES, member::Member, replica::no_leader};
 
 #[tonic::async_trait]
 impl Scheduling for Api {
@@ -55,11 +59,28 @@ impl Scheduling for Api {
 
     async fn commit(&self, request: Request<CommitRequest>) -> Reply<CommitResponse> {
         let (caller, request) = Caller::of(request)?;
-        own_session(&caller, request.session.as_ref())?;
-        Ok(Response::new(answer!(
-            Committed,
-            self.0.write(caller.name(), String::new(), Action::Commit(request)).await?
-        )))
+        Ok(Response::new(commit(&self.0, &caller, request).await?))
+    }
+
+    type CommitStreamStream = BoxStream<'static, Result<CommitResponse, Status>>;
+
+    async fn commit_stream(
+        &self,
+        request: Request<Streaming<CommitRequest>>,
+    ) -> Reply<Self::CommitStreamStream> {
+        let (caller, requests) = Caller::of(request)?;
+        let open = (self.0.clone(), self.0.leader().await?, caller, requests);
+        let answers = stream::try_unfold(open, async |mut open| {
+            let (member, leader, caller, requests) = &mut open;
+            let next = leader.over.run_until_cancelled(requests.message()).await;
+            let Some(request) = next.ok_or_else(|| no_leader("this member no longer leads"))??
+            else {
+                return Ok(None);
+            };
+            caller.check_token(&member.replica.views.borrow().state.cell)?;
+            Ok(Some((commit(member, caller, request).await?, open)))
+        });
+        Ok(Response::new(answers.boxed()))
     }
 
     async fn resign(&self, request: Request<ResignRequest>) -> Reply<ResignResponse> {
@@ -68,6 +89,18 @@ impl Scheduling for Api {
         self.0.write(caller.name(), String::new(), Action::Resign(session)).await?;
         Ok(Response::new(ResignResponse {}))
     }
+}
+
+async fn commit(
+    member: &Member,
+    caller: &Caller,
+    request: CommitRequest,
+) -> Result<CommitResponse, Status> {
+    own_session(caller, request.session.as_ref())?;
+    Ok(answer!(
+        Committed,
+        member.write(caller.name(), String::new(), Action::Commit(request)).await?
+    ))
 }
 
 fn own_session<'a>(

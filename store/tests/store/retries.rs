@@ -2,6 +2,8 @@
 
 use std::net::TcpListener;
 
+use omega_cell::JobId;
+use omega_client::{Commits, Mirror};
 use omega_proto::v1::*;
 
 use crate::harness::*;
@@ -117,4 +119,33 @@ async fn a_follower_that_cannot_connect_to_the_leader_says_that_the_write_had_no
         (refusal.reason() == Reason::NoLeader).then_some(())
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn streamed_commits_have_one_effect_each_through_a_lost_leader_and_end_with_the_token() {
+    let mut cell = LiveCell::start(3).await;
+    let admin = cell.admin();
+    let client = cell.client(&cell.grant("placer", Role::Scheduler, &["batch"]).await);
+    let node_id = Agent::register(&admin, "n1").await.session.node_id;
+    let job_id = admin.apply(jobs([array("array", 4)])).await.unwrap().results[0].job_id;
+    let instance = Instance::register(&client).await;
+    let mut mirror = Mirror::start(admin.clone()).await.unwrap();
+    let in_demand = mirror.until(|cell| cell.in_demand(JobId(job_id).task(0, 0)));
+    soon("the job has demand", in_demand).await.unwrap();
+
+    let commits = Commits::new(client);
+    let place = async |index: u32| {
+        let claims = vec![Claim { index, spec_version: 1, node_id, ..Default::default() }];
+        let transactions = vec![Transaction { job_id, claims, ..Default::default() }];
+        let (session, sequence) = (Some(instance.session.clone()), u64::from(index) + 1);
+        commits.send(&CommitRequest { session, sequence, transactions }).await
+    };
+    let first = place(0).await.unwrap();
+    assert_eq!((first.results[0].accepted, &place(0).await.unwrap()), (1, &first));
+    cell.stop(cell.leader().await).await;
+    assert_eq!(place(1).await.unwrap().results[0].accepted, 1);
+    refused(place(0).await, Reason::OldSequence);
+    assert_eq!(place(2).await.unwrap().results[0].accepted, 1);
+    admin.revoke_token(revoke("placer")).await.unwrap();
+    refused(place(3).await, Reason::Unauthenticated);
 }

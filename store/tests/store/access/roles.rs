@@ -44,6 +44,7 @@ const TABLE: &str = "
     omega.v1.Scheduling/RegisterScheduler    y     -        -         y      -    ?      ?
     omega.v1.Scheduling/Heartbeat            y     -        -         y      -    ?      ?
     omega.v1.Scheduling/Commit               y     -        -         y      -    ?      ?
+    omega.v1.Scheduling/CommitStream         y     -        -         y      -    ?      ?
     omega.v1.Scheduling/Resign               y     -        -         y      -    ?      ?
     omega.v1.Agents/RegisterNode             y     -        -         -      y    ?      ?
     omega.v1.Agents/Attach                   y     -        -         -      y    ?      ?
