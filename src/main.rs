@@ -34,6 +34,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
+    grow_heaps_at_once();
     let filter = EnvFilter::try_from_env("OMEGA_LOG").unwrap_or_else(|_| EnvFilter::new(QUIET));
     tracing_subscriber::fmt()
         .with_env_filter(filter)
@@ -42,4 +43,16 @@ fn run(arguments: Arguments) -> Result<()> {
         .log_internal_errors(false)
         .init();
     tokio::runtime::Runtime::new().context("cannot start a runtime")?.block_on(arguments.run())
+}
+
+/// Left alone, glibc grows a thread's heap by a page at a time, each with a system call, which took a
+/// tenth of a busy member's time. Pages that are never touched still cost no memory.
+#[allow(unsafe_code, reason = "nix does not tune the allocator")]
+fn grow_heaps_at_once() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes only numbers, and no other thread has started.
+    unsafe {
+        const WHOLE_HEAP_BYTES: i32 = 64 << 20;
+        nix::libc::mallopt(nix::libc::M_TOP_PAD, WHOLE_HEAP_BYTES);
+    }
 }

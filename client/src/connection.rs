@@ -21,9 +21,11 @@ use crate::{Config, Error, Socket, error::root_cause};
 
 /// A stopped process still accepts connections, so the handshake counts towards this.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A member is given up after this long in silence and as long again without answering a ping.
-/// That leaves an agent half of its lease to find another.
-const KEEPALIVE: Duration = Duration::from_secs(3);
+/// A member is pinged after this long in silence. Such pings are most of an idle store's work.
+const PING_AFTER: Duration = Duration::from_millis(4500);
+/// It is given up if it does not answer in this time, which leaves an agent half of its lease to find
+/// another.
+const PING_TIMEOUT: Duration = Duration::from_millis(2500);
 /// How long a member that failed us is not followed, although others say that it leads.
 const SHUN: Duration = Duration::from_secs(30);
 /// Bounds the addresses that are learned from members over the years.
@@ -87,7 +89,8 @@ impl Connection {
         let endpoint = endpoint.ok_or_else(|| {
             Error::Config(format!("the member {address:?} is not of the form host:port"))
         })?;
-        let endpoint = endpoint.http2_keep_alive_interval(KEEPALIVE).keep_alive_timeout(KEEPALIVE);
+        let endpoint =
+            endpoint.http2_keep_alive_interval(PING_AFTER).keep_alive_timeout(PING_TIMEOUT);
         // A channel reconnects by itself, in the middle of a call, and would wait without end.
         let endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT);
         match &self.authority {

@@ -5,12 +5,14 @@
 
 use std::{
     io::{self, IoSlice},
+    mem,
     pin::{Pin, pin},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
     task::{Context, Poll, Wake, Waker, ready},
+    time::{Duration, Instant},
 };
 
 use futures::task::AtomicWaker;
@@ -21,11 +23,15 @@ use tokio::{
 };
 use tonic::transport::server::{Connected, TcpConnectInfo};
 
-/// A socket whose writes wait until the tasks that are ready have run. No timer is involved.
+/// A connection that has written nothing for this long has nothing to gather.
+const QUIET: Duration = Duration::from_millis(20);
+
+/// A socket whose writes, while it is busy, wait until the tasks that are ready have run.
 pub struct Socket {
     /// The socket itself.
     pub stream: TcpStream,
     has_yielded: bool,
+    last_turn: Instant,
     turn: Arc<Turn>,
 }
 
@@ -47,14 +53,19 @@ impl Socket {
     /// Turns off the kernel's own delay, which waits for the other end.
     pub fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nodelay(true)?;
-        Ok(Self { stream, has_yielded: false, turn: Arc::default() })
+        Ok(Self { stream, has_yielded: false, last_turn: Instant::now(), turn: Arc::default() })
     }
 
     fn poll_turn(&mut self, context: &Context) -> Poll<()> {
         self.turn.writer.register(context.waker());
-        if !std::mem::replace(&mut self.has_yielded, true) {
-            let waker = Waker::from(self.turn.clone());
-            _ = pin!(yield_now()).poll(&mut Context::from_waker(&waker));
+        if !mem::replace(&mut self.has_yielded, true) {
+            let now = Instant::now();
+            if now - mem::replace(&mut self.last_turn, now) > QUIET {
+                self.turn.has_come.store(true, Ordering::Release);
+            } else {
+                let waker = Waker::from(self.turn.clone());
+                _ = pin!(yield_now()).poll(&mut Context::from_waker(&waker));
+            }
         }
         if self.turn.has_come.load(Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
     }

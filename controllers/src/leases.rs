@@ -29,7 +29,7 @@ pub struct LeaseTerms {
 
 impl Default for LeaseTerms {
     fn default() -> Self {
-        Self { node_ms: 12_000, scheduler_ms: 6_000 }
+        Self { node_ms: 14_000, scheduler_ms: 6_000 }
     }
 }
 

@@ -11,8 +11,9 @@ use tokio::{
 /// The name that a member asks for when its connection is to carry Raft's messages.
 pub(super) const RAFT_NAME: &str = "raft.member.omega";
 
-/// One thread can carry a snapshot while the other carries heartbeats.
-const THREADS: usize = 2;
+/// A second would be woken for every message, and find nothing to do. A snapshot holds heartbeats up
+/// only for a few of its chunks.
+const THREADS: usize = 1;
 
 pub(crate) struct RaftRuntime {
     pub(crate) handle: Handle,

@@ -9,6 +9,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
+use nix::libc;
 use omega_cell::NodeId;
 use omega_proto::internal::Digest;
 use parking_lot::Mutex;
@@ -213,6 +214,7 @@ struct Applier {
 
 impl Applier {
     fn run(mut self, work: &Receiver<Work>, wake: impl Fn(&[NodeId])) -> Result<(), Halt> {
+        wake_without_preempting();
         let mut answers = Vec::new();
         while let Ok(first) = work.recv() {
             for work in [first].into_iter().chain(work.try_iter().take(work.len())) {
@@ -239,6 +241,14 @@ impl Applier {
         }
         Ok(())
     }
+}
+
+/// The Raft thread hands entries on just before it syncs the next batch, and must get that far first.
+/// The thread keeps its full share of the processor.
+#[allow(unsafe_code, reason = "nix does not set a scheduling policy")]
+fn wake_without_preempting() {
+    // SAFETY: zeros are a valid `sched_param`, and the call only reads it. If it fails, nothing changes.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed()) };
 }
 
 /// A queue for a slow thread, in which a newer state replaces the one that waits.
