@@ -27,6 +27,7 @@ mod placement;
 mod report;
 mod settings;
 mod sweep;
+mod warnings;
 pub mod workload;
 
 pub use cli::{Command, Output, main};

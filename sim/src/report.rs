@@ -10,7 +10,7 @@ use crate::Settings;
 macro_rules! metrics {
     ($(#[$doc:meta])+ $name:ident { $($(#[$field_doc:meta])+ $field:ident,)+ }) => {
         $(#[$doc])+
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+        #[derive(Clone, Copy, Debug, Default, Serialize)]
         #[non_exhaustive]
         pub struct $name {
             $($(#[$field_doc])+ pub $field: f64,)+
@@ -23,15 +23,27 @@ macro_rules! metrics {
             }
 
             fn mean(all: &[Self]) -> Self {
-                let count = all.len().max(1) as f64;
-                Self { $($field: all.iter().fold(0.0, |sum, it| sum + it.$field) / count),+ }
+                Self { $($field: mean(all.iter().map(|it| it.$field))),+ }
+            }
+        }
+
+        /// Two that both lack a number agree on it.
+        impl PartialEq for $name {
+            fn eq(&self, other: &Self) -> bool {
+                $((self.$field == other.$field || self.$field.is_nan() && other.$field.is_nan()))&&+
             }
         }
     };
 }
 
+/// Over the seeds that have the number.
+fn mean(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let known = values.filter(|value| !value.is_nan());
+    known.clone().fold(0.0, |sum, value| sum + value) / known.count() as f64
+}
+
 metrics! {
-    /// How the jobs of one scheduler fared. A mean over nothing is 0.
+    /// How the jobs of one scheduler fared. A mean over no jobs is NaN, and in JSON null.
     WorkloadMetrics {
         /// Time in finished decisions that made a transaction ÷ horizon, as a mean over instances.
         busyness,
@@ -84,7 +96,7 @@ metrics! {
         gpu_allocated,
         /// How often a node was lost.
         node_failures,
-        /// The jobs that succeeded, which the next four are about.
+        /// The jobs that succeeded, which the next four are about. With none, those are NaN.
         jobs,
         /// From submission to the start of the first task.
         mean_wait_s,

@@ -34,6 +34,8 @@ impl RunArgs {
     pub(super) fn run(&self, lab: &Lab, output: Output) -> Result<(), Error> {
         let input = self.input()?;
         input.notes().iter().for_each(|note| eprintln!("note: {note}"));
+        let warnings = input.warnings(&lab.in_force(&input, &self.settings)?);
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         let report = lab.run(&input, &self.settings)?;
         let outcomes = report.seeds.first().filter(|_| input.is_what_if()).map(|it| &it.outcomes);
         if output == Output::Text {
@@ -41,6 +43,7 @@ impl RunArgs {
         }
         let mut json = json!(report);
         json["notes"] = json!(input.notes());
+        json["warnings"] = json!(warnings);
         if let Some(outcomes) = outcomes {
             json["outcomes"] = json!(outcomes);
         }

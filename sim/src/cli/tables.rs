@@ -72,6 +72,9 @@ pub(super) fn flags(settings: &impl Serialize) -> String {
 
 /// To four significant digits, or as a whole number.
 fn number(value: f64) -> String {
+    if value.is_nan() {
+        return "-".into();
+    }
     let digits = (3.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.*}", if value.fract() == 0.0 { 0 } else { digits })
 }

@@ -54,7 +54,7 @@ impl Mean {
     }
 
     fn value(&self) -> f64 {
-        self.sum / self.count.max(1) as f64
+        self.sum / self.count as f64
     }
 }
 
@@ -70,7 +70,7 @@ impl Engine<'_> {
             jobs: ended().count() as f64,
             mean_wait_s: Mean::of(ended().map(|job| seconds(job.wait_us))),
             mean_flow_s: Mean::of(ended().map(Times::flow_s)),
-            max_flow_s: ended().map(Times::flow_s).fold(0.0, f64::max),
+            max_flow_s: ended().map(Times::flow_s).fold(f64::NAN, f64::max),
             mean_bounded_slowdown: Mean::of(ended().map(Times::bounded_slowdown)),
             ..self.meter.finish(end_us)
         };

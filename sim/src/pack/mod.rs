@@ -33,7 +33,7 @@ pub struct PackSettings {
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seeds: u32,
     /// The first run's seed; the others count on from it
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, alias = "seed", value_name = "N", default_value_t = 1)]
     pub first_seed: u64,
     /// Check the cell's invariants at the end of each run
     #[arg(long)]

@@ -112,7 +112,7 @@ pub struct Settings {
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Run")]
     pub seeds: u32,
     /// The first run's seed; the others count on from it
-    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Run")]
+    #[arg(long, alias = "seed", value_name = "N", default_value_t = 1, help_heading = "Run")]
     pub first_seed: u64,
     /// Check the cell's invariants at the end of each run
     #[arg(long, help_heading = "Run")]

@@ -51,8 +51,11 @@ pub(super) fn draw(experiment: &Experiment, results: &Results) -> Vec<Figure> {
     if !experiment.plots.is_empty() {
         subjects.push(("main".to_owned(), experiment.title.clone(), experiment.plots.clone()));
     }
+    // A live scheduler looks at a job at once, however long it then keeps it waiting.
+    let is_live = results.0.iter().any(|sample| sample.point.settings.is_live());
+    let wait = if is_live { "wait_placed_s" } else { "wait_first_s" };
     for workload in results.workloads() {
-        let own = ["conflict_fraction", "wait_first_s", "busyness"];
+        let own = ["conflict_fraction", wait, "busyness"];
         let mut measures = Vec::from(own.map(|metric| Measure::new(workload, metric)));
         measures.push(Measure::new(CELL, "packing"));
         let name = format!("{}-jobs", workload.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));

@@ -12,7 +12,7 @@ mod settings;
 mod statistics;
 mod tables;
 
-use std::{fmt, num::NonZero, path::PathBuf, thread};
+use std::{collections::BTreeSet, fmt, num::NonZero, path::PathBuf, thread};
 
 use self::{experiment::Experiment, folder::Folder, provenance::Provenance, results::Results};
 use crate::{Error, Lab};
@@ -22,7 +22,7 @@ use crate::{Error, Lab};
 #[command(after_help = "An experiment file:
   title: Conflicts against decision time
   preset: paper                # or `input: jobs.csv`
-  seeds: 5
+  seeds: 5                     # the default
   settings: {nodes: 200, horizon: 6h}   # any flag of `sim run`
   grid:                        # the first key is the x axis
     service_t_job: [100ms, 1s, 10s]
@@ -73,6 +73,9 @@ impl SweepArgs {
         let input = experiment.input()?;
         input.notes().iter().for_each(|note| eprintln!("note: {note}"));
         let points = experiment.grid.points(lab, &input)?;
+        let warnings =
+            BTreeSet::from_iter(points.iter().flat_map(|it| input.warnings(&it.settings)));
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         let runs = points.iter().map(|point| point.settings.seeds as usize).sum();
         let mut swept = Swept { points: points.len(), runs, files: Vec::new() };
         if self.dry_run {

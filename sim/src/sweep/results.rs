@@ -41,7 +41,10 @@ impl Measure {
 pub(super) fn observations(metrics: &Metrics) -> impl Iterator<Item = (&str, &'static str, f64)> {
     let workloads = metrics.workloads.iter().map(|(name, own)| (name.as_str(), own.values()));
     workloads.chain([(CELL, metrics.cell.values())]).flat_map(|(workload, values)| {
-        values.into_iter().map(move |(metric, value)| (workload, metric, value))
+        values
+            .into_iter()
+            .filter(|(_, value)| !value.is_nan())
+            .map(move |(metric, value)| (workload, metric, value))
     })
 }
 

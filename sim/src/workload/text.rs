@@ -15,7 +15,8 @@ use crate::{
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// How files that we cannot read begin, and what to do with them.
-const FOREIGN: [(&[u8], &str); 5] = [
+const FOREIGN: [(&[u8], &str); 6] = [
+    (b"OMEGASNP", "a backup; give it with --from"),
     (b"PK\x03\x04", "a workbook or a zip archive; save it as CSV, or unpack it"),
     (b"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"),
     (b"BZh", "compressed with bzip2; unpack it, or use gzip"),

@@ -262,3 +262,24 @@ fn a_panic_of_an_authors_scheduler_fails_the_run() {
     let failure = lab.run(&list([job(0, Class::Batch, 1, 10)]), &settings(ONE_CPU)).unwrap_err();
     assert_eq!(failure.to_string(), "the scheduler panicked: no such node");
 }
+
+#[test]
+fn a_mean_over_no_jobs_is_missing_and_counts_in_no_mean_over_seeds() {
+    let served = run(&list([job(0, Class::Service, 1, 10)]), ONE_CPU);
+    let unserved = run(&list([job(0, Class::Batch, 1, 10)]), ONE_CPU);
+    assert!(unserved.mean.workloads["service"].wait_placed_s.is_nan());
+    let wait_s = served.mean.workloads["service"].wait_placed_s;
+    let both = Report::new(served.settings, [served.seeds, unserved.seeds].concat());
+    assert_eq!((both.mean.workloads["service"].wait_placed_s, wait_s), (0.105, 0.105));
+}
+
+#[test]
+fn jobs_that_fit_no_node_and_a_late_start_are_warned_of() {
+    let warnings = |submit_s, flags: &str| {
+        let jobs = list([job(submit_s, Class::Batch, 1, 10)]);
+        jobs.warnings(&Lab::default().in_force(&jobs, &settings(flags)).unwrap()).concat()
+    };
+    assert_eq!(warnings(0, ONE_CPU), "");
+    assert!(warnings(0, "--node-resources cpu=500m").starts_with("1 of 1 jobs fit no node"));
+    assert!(warnings(9000, "--horizon 1h").starts_with("the first job arrives at 9000 s"));
+}
