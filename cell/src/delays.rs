@@ -74,7 +74,12 @@ impl Cell {
         let newest = self.live_attempts(task).find(|attempt| !attempt.outgoing);
         let said = newest.and_then(Attempt::condition).filter(|it| !it.message.is_empty());
         let failure = self.setback(task).filter(|setback| setback.is_failure());
-        let ending = failure.and_then(|setback| self.attempt(setback.last)?.ending());
+        let failed = failure.and_then(|setback| self.attempt(setback.last));
+        // An earlier release's failure says nothing of this one.
+        let is_alike = |old: &&Attempt| {
+            newest.is_none_or(|new| new.spec.task_version() == old.spec.task_version())
+        };
+        let ending = failed.filter(is_alike).and_then(Attempt::ending);
         (said.map(|condition| condition.message.clone()))
             .or_else(|| ending.map(show_failure))
             .unwrap_or_else(|| "it is still starting".into())

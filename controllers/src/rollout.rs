@@ -1,9 +1,15 @@
 //! Judges a rollout: complete, going on, or failed. All that it goes by is in the cell.
 
-use omega_cell::{Cell, Job, Setback};
-use omega_proto::internal::{FailRollout, RolledOut, RolloutProgress, operation::Kind};
+use omega_cell::{Cell, Fit, Job, Setback};
+use omega_proto::{
+    internal::{FailRollout, RolledOut, RolloutProgress, operation::Kind},
+    v1::RolloutStatus,
+};
 
-use crate::decision::Decision;
+use crate::{decision::Decision, replacement::LOOK_AGAIN_MS};
+
+/// Several times a scheduler's lease. A scheduler that takes longer is not going to place the task.
+const MOST_EXCUSED_MS: u64 = 30_000;
 
 /// Answers false if the rollout ends with this decision, which changes what the job's attempts should do.
 pub(crate) fn goes_on(
@@ -30,10 +36,22 @@ pub(crate) fn goes_on(
         fail(job, format!("no further task became healthy for {seconds} s{why}"), decision);
         return false;
     }
-    if healthy > rollout.healthy || decision.is_due(next_look_ms, now_ms) {
+    let is_look_due = healthy <= rollout.healthy && decision.is_due(next_look_ms, now_ms);
+    if is_look_due && awaits_scheduler(cell, job, rollout, now_ms) {
+        // The cell does not count the time before a look that comes late.
+        decision.is_due(now_ms.saturating_add(LOOK_AGAIN_MS), now_ms);
+    } else if healthy > rollout.healthy || is_look_due {
         decision.push(Kind::RolloutProgress(RolloutProgress { job_id, task_version, healthy }));
     }
     true
+}
+
+/// Whether a task only waits to be placed. That is no fault of the release: the job's instance of its
+/// scheduler may have died with the leader.
+fn awaits_scheduler(cell: &Cell, job: &Job, rollout: &RolloutStatus, now_ms: u64) -> bool {
+    let excused_ms =
+        now_ms.saturating_sub(rollout.progressed_at_ms).saturating_sub(rollout.stalled_ms);
+    excused_ms < MOST_EXCUSED_MS && job.counts().demand > 0 && Fit::has_room(cell, job, None)
 }
 
 /// Whether the job can place nothing, so that neither time nor attempts are taken from it.

@@ -60,11 +60,7 @@ impl Progress {
 
     fn note_step(&mut self, job: &Job) {
         let stage = if job.kind() == Some(JobType::Mapreduce) { job.stages.len() } else { 0 };
-        let trouble = if job.is_endless() && job.state() == State::Running {
-            job.reason.clone()
-        } else {
-            String::new()
-        };
+        let trouble = if job.is_endless() { job.reason.clone() } else { String::new() };
         let step = (job.state(), stage, job.healthy, job.held, trouble);
         if self.steps.insert(job.id, step.clone()) != Some(step) {
             note(format_args!("{}: {}", job.title(), status(job)));

@@ -284,3 +284,32 @@ fn past_attempts_keep_no_old_version() {
     }
     assert_eq!((world.cell.versions(id).count(), world.cell.attempts_of(id).count()), (11, 22));
 }
+
+#[test]
+fn a_wait_for_the_scheduler_does_not_count_towards_the_deadline_for_a_while() {
+    let hurried = |program| {
+        let rollout = Rollout { progress_deadline_ms: 5000, ..Default::default() };
+        JobSpec { rollout: Some(rollout), ..web(1, program) }
+    };
+    for (wait_ms, fails) in [(20_000, false), (40_000, true)] {
+        let (mut world, id) = World::serving(1, hurried("v1"));
+        world.places = false;
+        world.apply(hurried("v2"));
+        world.pass(wait_ms);
+        world.places = true;
+        world.settle();
+        world.pass(3000);
+        world.go_well(id);
+        assert_eq!(world.failure(id).is_some(), fails, "{wait_ms}");
+    }
+}
+
+#[test]
+fn a_release_is_not_blamed_for_the_failure_of_an_earlier_one() {
+    let (mut world, id) = World::serving(1, web(1, "v1"));
+    world.apply(web(1, "broken"));
+    world.go_badly(id, 3);
+    world.apply(web(1, "v3"));
+    world.pass(60_000);
+    assert_eq!(world.cell.trouble(world.job(id)).unwrap(), "task 0: it is still starting");
+}

@@ -20,6 +20,8 @@ pub(crate) struct World {
     pub(crate) session: SchedulerSession,
     /// Whether each action is followed by all that follows from it.
     pub(crate) settles: bool,
+    /// Whether its scheduler is at work.
+    pub(crate) places: bool,
     /// Whether agents report at once that a task has stopped.
     pub(crate) stops_promptly: bool,
     /// Whether the leader is killed before each step of the controllers.
@@ -38,6 +40,7 @@ impl World {
             controllers: Controllers::default(),
             session: SchedulerSession::default(),
             settles: true,
+            places: true,
             stops_promptly: true,
             forgets: false,
             stepped_at: 0,
@@ -135,7 +138,8 @@ impl World {
     /// Puts each task in demand on the first node that takes it.
     pub(crate) fn place(&mut self) {
         let cell = self.cell.clone();
-        for job in cell.jobs_with_demand("any") {
+        let places = self.places;
+        for job in cell.jobs_with_demand("any").filter(|_| places) {
             let (mut trial, spec_version) = (Trial::new(self.cell.clone()), job.spec().version());
             let first_fit = |task: omega_cell::TaskId| {
                 let (stage, index) = (task.stage, task.index);
