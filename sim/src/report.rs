@@ -165,7 +165,7 @@ pub struct Run {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The means over the seeds.
+    /// The means over the seeds. A scheduler that had no job in any has only zeros.
     #[serde(flatten)]
     pub mean: Metrics,
     /// The settings that were in force.
@@ -181,7 +181,10 @@ impl Report {
         for (name, metrics) in seeds.iter().flat_map(|run| &run.metrics.workloads) {
             by_name.entry(name.clone()).or_default().push(*metrics);
         }
-        let workloads = by_name.into_iter().map(|(name, all)| (name, WorkloadMetrics::mean(&all)));
+        let workloads = by_name.into_iter().map(|(name, all)| {
+            let mean = Some(WorkloadMetrics::mean(&all)).filter(|it| it.jobs_submitted > 0.0);
+            (name, mean.unwrap_or_default())
+        });
         let cells: Vec<_> = seeds.iter().map(|run| run.metrics.cell).collect();
         let mean = Metrics { workloads: workloads.collect(), cell: CellMetrics::mean(&cells) };
         Self { mean, settings, seeds }

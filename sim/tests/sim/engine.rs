@@ -267,7 +267,7 @@ fn a_panic_of_an_authors_scheduler_fails_the_run() {
 fn a_mean_over_no_jobs_is_missing_and_counts_in_no_mean_over_seeds() {
     let served = run(&list([job(0, Class::Service, 1, 10)]), ONE_CPU);
     let unserved = run(&list([job(0, Class::Batch, 1, 10)]), ONE_CPU);
-    assert!(unserved.mean.workloads["service"].wait_placed_s.is_nan());
+    assert!(unserved.seeds[0].metrics.workloads["service"].wait_placed_s.is_nan());
     let wait_s = served.mean.workloads["service"].wait_placed_s;
     let both = Report::new(served.settings, [served.seeds, unserved.seeds].concat());
     assert_eq!((both.mean.workloads["service"].wait_placed_s, wait_s), (0.105, 0.105));
