@@ -43,7 +43,7 @@ fn install(job: &Job, workspace: &Workspace, output: &dyn Output) -> Result<u64,
 
 /// Whether another attempt has done the work. The workspace goes only once the output is in place.
 fn was_published(workspace: &Workspace, output: &dyn Output) -> bool {
-    output.is_from_this_run().unwrap_or_else(|| workspace.has_ended()) && output.is_complete()
+    output.is_from_this_run().unwrap_or_else(|| workspace.has_ended()) && output.confirm_whole()
 }
 
 fn count_lines(job: &Job, output: &dyn Output) -> io::Result<u64> {

@@ -10,14 +10,16 @@ use crate::fixture::{STAGES, gzip, sh};
 use crate::seaweed::Bucket;
 
 /// All that a job with one input and one reducer leaves.
-const FINISHED: [&str; 4] = ["in/text", "out/.omega-run", "out/_SUCCESS", "out/part-00000"];
+const FINISHED: [&str; 5] =
+    ["in/text", "out/.omega-parts", "out/.omega-run", "out/_SUCCESS", "out/part-00000"];
 
 #[test]
 #[ignore = "needs SeaweedFS"]
 fn of_racing_creates_the_store_accepts_exactly_one() {
     let bucket = Bucket::new();
-    for round in 0..5 {
-        let (key, start) = (format!("race/{round}"), Barrier::new(8));
+    // SeaweedFS lets one waiting writer through at a time, with pauses that grow to several seconds.
+    for round in 0..4 {
+        let (key, start) = (format!("race/{round}"), Barrier::new(3));
         let create = |name: String| {
             start.wait();
             match bucket.write(&key, name.as_bytes(), PutMode::Create) {
@@ -26,8 +28,7 @@ fn of_racing_creates_the_store_accepts_exactly_one() {
             }
         };
         let winners: Vec<_> = thread::scope(|scope| {
-            let racers =
-                [0, 1, 2, 3, 4, 5, 6, 7].map(|n| scope.spawn(move || create(n.to_string())));
+            let racers = [0, 1, 2].map(|n| scope.spawn(move || create(n.to_string())));
             racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
         });
         assert_eq!(winners, [bucket.get(&key)]);
@@ -108,7 +109,7 @@ fn an_object_that_changes_after_the_plan_is_an_error() {
 fn racing_attempts_all_succeed_and_count_once() {
     let bucket = Bucket::new();
     bucket.put("in/text", "c\nb\na\n");
-    for job_id in 1..=6 {
+    for job_id in 1..=3 {
         let mut fixture = bucket.fixture();
         (fixture.job_id, fixture.job.overwrite) = (job_id, job_id > 1);
         fixture.job.split_size_bytes = 4;
@@ -173,6 +174,21 @@ fn a_publish_that_stops_half_way_leaves_no_marker_and_can_resume() {
         fixture.task(Stage::Publish, 0).unwrap();
         assert_eq!(bucket.keys(), [&FINISHED[..], &["out/part-00001"]].concat());
     }
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_slow_attempt_puts_back_the_marker_that_it_removed() {
+    let bucket = Bucket::new();
+    bucket.put("in/text", "a\n");
+    let mut fixture = bucket.fixture();
+    fixture.job.overwrite = true;
+    fixture.run().unwrap();
+
+    // Its first write lands only now that another attempt has finished and removed the workspace.
+    bucket.delete("out/_SUCCESS");
+    fixture.task(Stage::Publish, 0).unwrap();
+    assert_eq!(bucket.keys(), FINISHED);
 }
 
 #[test]

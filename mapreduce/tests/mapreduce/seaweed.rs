@@ -12,7 +12,7 @@ use std::{env, thread};
 use futures::TryStreamExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path as Key;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use omega_mapreduce::S3Access;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -103,7 +103,7 @@ impl Bucket {
         let (name, server) = (format!("test-{:x}", rand::random::<u64>()), Server::shared());
         let client = AmazonS3Builder::new()
             .with_endpoint(&server.endpoint)
-            .with_allow_http(true)
+            .with_client_options(ClientOptions::new().with_allow_http(true).with_timeout(PATIENCE))
             .with_access_key_id(KEY_ID)
             .with_secret_access_key(SECRET)
             .with_bucket_name(&name)

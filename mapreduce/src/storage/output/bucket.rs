@@ -2,8 +2,6 @@
 
 use std::io::{self, ErrorKind, Read};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Output, part_index, part_name};
 use crate::error::Context;
 use crate::storage::{Location, Objects};
@@ -11,14 +9,11 @@ use crate::{Error, Job, JobRun};
 
 /// Empty, and there only while the output is whole.
 const MARKER: &str = "_SUCCESS";
+/// Names the run that the parts belong to. It lets an attempt tell its own run's work from earlier output.
 const CLAIM: &str = ".omega-run";
-
-/// Which run the parts belong to. It lets an attempt tell its own run's work from earlier output.
-#[derive(Serialize, Deserialize)]
-struct Claim {
-    run: String,
-    has_all_parts: bool,
-}
+/// Names the last run that wrote all its parts. It is apart from the claim, which a slow attempt may
+/// write again at any time.
+const RECEIPT: &str = ".omega-parts";
 
 pub(super) struct BucketOutput {
     objects: Objects,
@@ -33,40 +28,27 @@ impl BucketOutput {
         Ok(Self { objects, overwrite: job.overwrite, parts: job.reducers, run: run.name() })
     }
 
-    fn own_claim(&self) -> Result<Option<Claim>, Error> {
-        let json = self.objects.get(CLAIM).cannot(|| self.action("inspect"))?;
-        let claim = json.and_then(|json| serde_json::from_slice::<Claim>(&json).ok());
-        Ok(claim.filter(|claim| claim.run == self.run))
-    }
-
-    fn encode_claim(&self, has_all_parts: bool) -> io::Result<Vec<u8>> {
-        Ok(serde_json::to_vec(&Claim { run: self.run.clone(), has_all_parts })?)
+    fn names_this_run(&self, object: &str) -> Result<bool, Error> {
+        let name = self.objects.get(object).cannot(|| self.action("inspect"))?;
+        Ok(name.is_some_and(|name| name == self.run))
     }
 
     /// Takes the prefix for this run, unless another of its attempts has.
-    fn claim(&self) -> Result<Claim, Error> {
-        if let Some(claim) = self.own_claim()? {
-            return Ok(claim);
+    fn claim(&self) -> Result<(), Error> {
+        if self.names_this_run(CLAIM)? {
+            return Ok(());
         }
         let tried = self.check_writable().and_then(|()| self.write_claim());
-        match self.own_claim()? {
-            Some(claim) => Ok(claim),
-            None => tried.and(Err(self.exists())),
-        }
+        if self.names_this_run(CLAIM)? { Ok(()) } else { tried.and(Err(self.exists())) }
     }
 
     fn write_claim(&self) -> Result<(), Error> {
-        let action = || self.action("write");
-        let claim = self.encode_claim(false).cannot(action)?;
+        let (action, run) = (|| self.action("write"), self.run.clone().into());
         if !self.overwrite {
-            return self.objects.create(CLAIM, claim).map(drop).cannot(action);
+            return self.objects.create(CLAIM, run).map(drop).cannot(action);
         }
-        self.objects.delete(MARKER).cannot(action)?;
-        // If a faster attempt wrote that marker, its claim lets this one put the marker back.
-        if self.own_claim()?.is_none() {
-            self.objects.put(CLAIM, claim).cannot(action)?;
-        }
-        Ok(())
+        // If a faster attempt wrote that marker, its receipt lets this one put the marker back.
+        self.objects.delete(MARKER).and_then(|()| self.objects.put(CLAIM, run)).cannot(action)
     }
 
     /// Also removes any earlier parts that these do not replace.
@@ -106,7 +88,7 @@ impl Output for BucketOutput {
             if !self.overwrite {
                 return Err(self.exists());
             }
-            if part_index(&name).is_none() && name != MARKER && name != CLAIM {
+            if part_index(&name).is_none() && ![MARKER, CLAIM, RECEIPT].contains(&name.as_str()) {
                 return Err(Error::NotEarlierOutput { found: format!("{output}/{name}"), output });
             }
         }
@@ -119,21 +101,26 @@ impl Output for BucketOutput {
 
     fn install(&self, workspace: &Objects, parts: &[&str], _staging: &str) -> Result<(), Error> {
         let action = || self.action("write");
-        if !self.claim()?.has_all_parts {
+        self.claim()?;
+        if !self.names_this_run(RECEIPT)? {
             self.write_parts(workspace, parts).cannot(action)?;
             // A run that overwrites may have taken the prefix in the meantime.
-            self.own_claim()?.ok_or_else(|| self.exists())?;
-            self.encode_claim(true).and_then(|it| self.objects.put(CLAIM, it)).cannot(action)?;
+            if !self.names_this_run(CLAIM)? {
+                return Err(self.exists());
+            }
+            self.objects.put(RECEIPT, self.run.clone().into()).cannot(action)?;
         }
         self.objects.put(MARKER, Vec::new()).cannot(action)
     }
 
     fn is_from_this_run(&self) -> Option<bool> {
-        Some(matches!(self.own_claim(), Ok(Some(_))))
+        Some(matches!(self.names_this_run(CLAIM), Ok(true)))
     }
 
-    fn is_complete(&self) -> bool {
-        matches!(self.objects.describe(MARKER), Ok(Some(_)))
+    /// A slow attempt may have removed the marker.
+    fn confirm_whole(&self) -> bool {
+        matches!(self.names_this_run(RECEIPT), Ok(true))
+            && self.objects.put(MARKER, Vec::new()).is_ok()
     }
 
     fn read_part(&self, index: u32) -> io::Result<Box<dyn Read + '_>> {

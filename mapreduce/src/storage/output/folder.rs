@@ -117,7 +117,7 @@ impl Output for FolderOutput {
         }
     }
 
-    fn is_complete(&self) -> bool {
+    fn confirm_whole(&self) -> bool {
         (0..self.parts).all(|index| self.part(index).is_file()) && !self.part(self.parts).exists()
     }
 

@@ -26,8 +26,8 @@ pub(crate) trait Output {
     /// Whether this run made the output, if there is any way to tell.
     fn is_from_this_run(&self) -> Option<bool>;
 
-    /// Whether there is a whole output, which could be this job's.
-    fn is_complete(&self) -> bool;
+    /// Whether there is a whole output, which could be this job's. If so, it is left marked as whole.
+    fn confirm_whole(&self) -> bool;
 
     fn read_part(&self, index: u32) -> io::Result<Box<dyn Read + '_>>;
 
