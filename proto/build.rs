@@ -19,6 +19,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build_server(grpc)
         .btree_map(".")
         .bytes(".")
+        .boxed(".omega.v1.TaskSpec.container")
+        .boxed(".omega.v1.TaskSpec.sandbox")
+        .boxed(".omega.v1.NodeSpec.containers")
         .compile_fds(all)?;
     Ok(())
 }

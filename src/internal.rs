@@ -12,6 +12,8 @@ use omega_mapreduce::{Attempt, Job, JobRun, Stage};
 pub(crate) enum Program {
     /// Hold a node's tasks for its agent
     Supervisor { data_dir: PathBuf },
+    /// Do a chore for a supervisor, within a container
+    Helper { arguments: Vec<String> },
     /// Run one task of a MapReduce job
     #[command(subcommand)]
     Mapreduce(Task),
@@ -66,6 +68,7 @@ impl Program {
     pub(crate) fn run(self) -> Result<()> {
         match self {
             Self::Supervisor { data_dir } => omega_agent::supervise(&data_dir)?,
+            Self::Helper { arguments } => omega_agent::help_containers(&arguments)?,
             Self::Mapreduce(task) => task.run()?,
         }
         Ok(())

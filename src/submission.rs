@@ -4,10 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use omega_client::{Client, Error};
-use omega_jobfile::{Declarations, Source};
+use omega_jobfile::{Declarations, Location, Omission, Source};
 use omega_proto::v1::{ApplyRequest, Document, JobSpec, Reason, document::Kind};
 
-use crate::{context::Context, exit::Exit, output::warn, views::applied::Applied};
+use crate::{
+    context::Context,
+    exit::Exit,
+    output::{joined, printable, warn},
+    views::applied::Applied,
+};
+
+/// The leave to apply manifests that lose something important.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Force {
+    /// Apply Kubernetes manifests even without parts that protect data or safety, such as volume claims
+    #[arg(long)]
+    force: bool,
+}
 
 /// What some job files declare.
 pub(crate) struct Files {
@@ -18,12 +31,14 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn read(paths: &[PathBuf], context: &Context) -> Result<Self> {
-        let declarations = omega_jobfile::read(paths.iter().map(Source::argument))?;
+        let sources = paths.iter().map(Source::argument);
+        let declarations = omega_jobfile::read_for(&context.namespace(), sources)?;
         let mut documents = declarations.documents();
         for (document, declaration) in documents.iter_mut().zip(&declarations) {
             let Some(namespace) = &context.namespace else { break };
             let (name, declared) = match &mut document.kind {
                 Some(Kind::Job(job)) => (&job.name, &mut job.namespace),
+                Some(Kind::Alias(alias)) => (&alias.name, &mut alias.namespace),
                 Some(Kind::Config(it) | Kind::Secret(it)) => (&it.name, &mut it.namespace),
                 Some(Kind::Quota(_)) | None => continue,
             };
@@ -38,7 +53,44 @@ impl Files {
         Ok(Self { declarations, documents })
     }
 
+    /// Says what the manifests hold that has no effect. An object's plain fields share a line.
+    pub(crate) fn warn_of_omissions(&self) {
+        let is_plain = |it: &Omission| it.consequence.is_none() && !it.location.key.is_empty();
+        for all in self.declarations.omissions().chunk_by(|a, b| a.object == b.object) {
+            let (plain, others): (Vec<_>, Vec<_>) = all.iter().partition(|it| is_plain(it));
+            match &plain[..] {
+                [] => {}
+                [only] => warn(printable(&only.to_string())),
+                [first, ..] => {
+                    let (Location { file, line, .. }, object) = (&first.location, &first.object);
+                    let keys = joined(", ", plain.iter().map(|it| &it.location.key));
+                    warn(printable(&format!(
+                        "{file}:{line}: these fields of {object} have no effect: {keys}"
+                    )));
+                }
+            }
+            others.iter().for_each(|omission| warn(printable(&omission.to_string())));
+        }
+    }
+
+    /// Warns of omissions, and refuses those that endanger data or safety, unless told to go ahead.
+    pub(crate) fn accept(self, force: Force) -> Result<Self> {
+        let hazards = self.declarations.omissions().iter().filter(|it| it.is_hazard);
+        let hazards: Vec<_> = hazards.map(|it| printable(&it.to_string()).to_string()).collect();
+        if !hazards.is_empty() && !force.force {
+            return Err(Exit::Usage.because(format_args!(
+                "{}\nNothing was applied, as that would endanger data or safety; --force goes ahead",
+                hazards.join("\n")
+            )));
+        }
+        self.warn_of_omissions();
+        Ok(self)
+    }
+
     pub(crate) async fn apply(&self, client: &Client, dry_run: bool) -> Result<Vec<Applied>> {
+        if self.documents.is_empty() {
+            return Ok(Vec::new());
+        }
         let documents = self.documents.clone();
         let request = ApplyRequest { documents, dry_run, ..Default::default() };
         submit(client, request).await.map_err(|error| match &error {
@@ -60,7 +112,7 @@ pub(crate) enum Tasks {
 
 /// Starts a new run of a job that comes from no file.
 pub(crate) async fn start_run(client: &Client, job: JobSpec, tasks: Tasks) -> Result<Applied> {
-    let documents = vec![Document { kind: Some(Kind::Job(job)), if_revision: None }];
+    let documents = vec![Document { kind: Some(Kind::Job(job)), ..Default::default() }];
     let keep_succeeded = tasks == Tasks::Failed;
     let request = ApplyRequest { documents, new_run: true, keep_succeeded, ..Default::default() };
     let mut applied = submit(client, request).await.map_err(|mut error| {

@@ -16,7 +16,8 @@ use tracing::warn;
 
 use crate::{
     decisions::{Decisions, Effects, Stale},
-    driver::{Driver, Event, ProcessDriver},
+    driver::{Driver, Event, SupervisedDriver},
+    engine,
     error::{Context, Error},
     folder::Folder,
     journal::{Entry, Journal},
@@ -44,7 +45,7 @@ pub async fn run(
 ) -> Result<(), Error> {
     let folder = Folder::open(&options.data_dir)?;
     let _lock = folder.lock_for_agent()?;
-    let driver = ProcessDriver::new(&options, &folder)?;
+    let driver = SupervisedDriver::new(&options, &folder)?;
     let opening =
         spawn_blocking(move || Ok::<_, Error>((folder.key()?, Journal::open(&folder)?, folder)));
     let (key, journal, folder) = joined(opening.await)?;
@@ -54,18 +55,26 @@ pub async fn run(
     let (sender, news) = mpsc::channel(limits::NEWS_QUEUED);
     let cell_id = ledger.cell.as_ref().map(|cell| cell.id.clone());
     let (needs_acknowledgements, asks) = watch::channel(false);
+    let mut node = options.node;
+    let (engine, _lookout) = engine::look_out(options.containers.clone()).await;
+    let mut proxy = Proxy::new(options.expose_on.clone(), &node.address);
+    if options.containers.is_some() {
+        proxy.serve_names(folder.clone());
+    }
     let mut session = Session {
         client: client.clone(),
-        node: options.node.clone(),
-        proxy: Proxy::new(options.expose_on.clone(), &options.node.address),
+        node: node.clone(),
+        engine,
+        proxy,
         key,
         folder,
         cell_id,
         news: sender,
         asks,
     };
+    node.containers = options.containers.map(|it| it.driver().into());
     let mut agent = Agent {
-        decisions: Decisions::new(options.node, ledger).with_gpu_devices(options.gpu_devices),
+        decisions: Decisions::new(node, ledger).with_gpu_devices(options.gpu_devices),
         journal: Arc::new(Mutex::new(journal)),
         driver,
         logs,

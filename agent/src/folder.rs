@@ -20,9 +20,11 @@ use nix::{
 use crate::{
     attempt::AttemptKey,
     error::{Context, Error},
+    gateway,
 };
 
 const KEY_BYTES: usize = 32;
+const GATEWAY: &str = "gateway";
 
 /// The mode of a folder that other users may pass through and not list.
 pub(crate) const PASSABLE: u32 = 0o711;
@@ -44,7 +46,7 @@ impl Folder {
         }
         let path = path.canonicalize().on_file("find", path)?;
         let folder = Self { handle: File::open(&path).on_file("open", &path)?.into(), path };
-        for inner in [folder.logs(), folder.roster(), folder.users()] {
+        for inner in [folder.logs(), folder.roster(), folder.users(), folder.gateway()] {
             DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
@@ -60,6 +62,22 @@ impl Folder {
 
     pub(crate) fn cgroups(&self) -> PathBuf {
         self.path.join("cgroups")
+    }
+
+    /// The folders of attempts that run in containers.
+    pub(crate) fn containers(&self) -> PathBuf {
+        self.path.join("containers")
+    }
+
+    /// What the gateway's container sees.
+    pub(crate) fn gateway(&self) -> PathBuf {
+        self.containers().join(GATEWAY)
+    }
+
+    /// The socket by which the gateway passes connections on, by a short path as for [`Self::socket`].
+    pub(crate) fn gateway_socket(&self) -> PathBuf {
+        let handle = self.handle.as_raw_fd();
+        format!("/proc/self/fd/{handle}/containers/{GATEWAY}/{}", gateway::SOCKET).into()
     }
 
     pub(crate) fn journal(&self) -> PathBuf {

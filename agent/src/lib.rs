@@ -1,8 +1,8 @@
 //! Runs the tasks that an Omega cell has placed on a node.
 //!
 //! A node has two processes. The agent, [`run`], talks to the store, decides what to start and
-//! stop, and keeps a journal. The supervisor, [`supervise`], is the parent of the tasks, so they,
-//! their checks and their exit codes outlive the agent.
+//! stop, and keeps a journal. The supervisor, [`supervise`], runs the tasks, as its children or
+//! in containers, so they, their checks and their exit codes outlive the agent.
 //!
 //! ```text
 //! store ── session ──▶ decisions ──▶ journal ──▶ driver ── socket ──▶ supervisor ──▶ tasks
@@ -17,9 +17,12 @@ mod cgroups;
 mod checks;
 mod decisions;
 mod driver;
+mod engine;
 mod error;
 mod folder;
+mod gateway;
 mod gpus;
+mod helper;
 mod journal;
 mod lease;
 mod lifecycle;
@@ -36,7 +39,9 @@ mod usage;
 
 pub use agent::run;
 pub use capacity::detect_capacity;
+pub use engine::default_engine;
 pub use error::Error;
 pub use gpus::{Gpus, share_gpus};
-pub use options::{OnShutdown, Options, TaskUser};
+pub use helper::help_containers;
+pub use options::{Containers, OnShutdown, Options, TaskUser};
 pub use supervisor::supervise;

@@ -152,6 +152,43 @@ pub(crate) const FIRST_SIDECAR_PAUSE: Duration = Duration::from_millis(250);
 /// The longest. A sidecar that has run for twice as long starts afresh.
 pub(crate) const LONGEST_SIDECAR_PAUSE: Duration = Duration::from_secs(30);
 
+/// How often the container engine is asked whether it is there, and what it runs is looked after.
+pub(crate) const ENGINE_LOOK: Duration = Duration::from_secs(1);
+/// How long it may take to say so. A busy engine is slow, and must not pass for a stopped one.
+pub(crate) const ENGINE_GREETING: Duration = Duration::from_secs(20);
+/// The same before the node registers. It must be well under a lease.
+pub(crate) const FIRST_ENGINE_GREETING: Duration = Duration::from_secs(4);
+/// How long it may take to begin any other answer.
+pub(crate) const ENGINE_ANSWER: Duration = Duration::from_secs(120);
+/// How long an attempt waits for an engine that is gone, to start or to be killed. By then the
+/// agent has told the cell, which sends the next attempt elsewhere.
+pub(crate) const ENGINE_PATIENCE: Duration = Duration::from_secs(5);
+/// The waits between the tries of a pull. The cell's back-off for the task comes after them.
+pub(crate) const PULL_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(3)];
+/// How often a pull says how far it has come. Each time is a write to the cell.
+pub(crate) const PULL_NEWS_GAP: Duration = Duration::from_secs(5);
+/// How long a pull may go with no news. Unpacking a large layer reports its progress too.
+pub(crate) const PULL_SILENCE: Duration = Duration::from_secs(300);
+/// How long after a container's death the engine may tell of its cause.
+pub(crate) const LATE_NEWS: Duration = Duration::from_millis(500);
+/// How long the rest of a container's output may take, once it has exited.
+pub(crate) const LATE_OUTPUT: Duration = Duration::from_secs(5);
+/// The commands of checks that may hang in one container, before no more are started.
+pub(crate) const HUNG_CHECKS: usize = 8;
+/// Tries at a network, whose addresses another program can take between two calls.
+pub(crate) const NETWORK_TRIES: u32 = 8;
+
+/// How long callers may remember the address of a name. It changes only if the gateway is replaced.
+pub(crate) const NAME_LIFE_S: u32 = 5;
+/// How long the machine's name servers may take.
+pub(crate) const UPSTREAM_PATIENCE: Duration = Duration::from_secs(5);
+/// Questions that wait for them. More are dropped, and asked again.
+pub(crate) const UPSTREAM_QUESTIONS: usize = 512;
+/// The largest DNS message over UDP that clients commonly ask for.
+pub(crate) const DNS_BYTES: usize = 4096;
+/// The pause after the agent has not taken a connection from the gateway.
+pub(crate) const HAND_OVER_PAUSE: Duration = Duration::from_millis(5);
+
 /// How long an account that was looked up is taken to be unchanged.
 pub(crate) const ACCOUNT_MEMORY: Duration = Duration::from_secs(1);
 

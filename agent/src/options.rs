@@ -23,6 +23,18 @@ pub struct Options {
     pub expose_on: Vec<IpAddr>,
     /// What `CUDA_VISIBLE_DEVICES` calls each of the node's GPUs. If empty, their own numbers.
     pub gpu_devices: Vec<String>,
+    /// How it runs containers, if it does. `program` is then also run in containers of the node's own,
+    /// as `PROGRAM helper ARGUMENTS`, which must call [`help_containers`](crate::help_containers).
+    pub containers: Option<Containers>,
+}
+
+/// The settings of the driver for containers.
+#[derive(Clone, Debug)]
+pub struct Containers {
+    /// Where this machine's engine is: `unix://PATH`, or `tcp://HOST:PORT` on loopback.
+    pub engine: String,
+    /// What containers may do to the node.
+    pub allows: Vec<v1::HostAccess>,
 }
 
 /// Who tasks run as.

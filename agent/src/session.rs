@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
 use crate::{
+    engine,
     error::Error,
     folder::Folder,
     journal::Cell,
@@ -48,6 +49,8 @@ pub(crate) enum News {
 pub(crate) struct Session {
     pub client: Client,
     pub node: v1::NodeSpec,
+    /// How the container engine is doing. Each change is told by registering again.
+    pub engine: watch::Receiver<Option<v1::ContainerDriver>>,
     pub proxy: Proxy,
     pub key: Bytes,
     pub folder: Folder,
@@ -77,12 +80,16 @@ impl Retry {
 impl Session {
     /// Returns only if the store will not have this node.
     pub(crate) async fn keep(mut self) -> Result<Infallible, Error> {
-        loop {
+        'session: loop {
             let (session, lease) = self.register().await?;
             let mut retry = Retry::new();
             loop {
                 let began = Instant::now();
-                let refusal = self.attach(&session, lease).await.err();
+                let mut engine = self.engine.clone();
+                let refusal = tokio::select! {
+                    ended = self.attach(&session, lease) => ended.err(),
+                    Ok(()) = engine.changed() => continue 'session,
+                };
                 if began.elapsed() > limits::LONGEST_RETRY {
                     retry = Retry::new();
                 }
@@ -99,7 +106,10 @@ impl Session {
 
     async fn register(&mut self) -> Result<(v1::NodeSession, Duration), Error> {
         let request = v1::RegisterNodeRequest {
-            node: Some(self.node.clone()),
+            node: Some(engine::advertise(
+                self.node.clone(),
+                self.engine.borrow_and_update().clone(),
+            )),
             key: self.key.clone(),
             ..Default::default()
         };

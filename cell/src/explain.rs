@@ -2,9 +2,13 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use omega_proto::v1::{Claim, Explanation, Misfit as Rule, NodeCount, Obstacle};
+use omega_proto::v1::{
+    AliasSpec, Claim, Explanation, Misfit as Rule, NodeCount, Obstacle, alias_port::Target,
+};
 
-use crate::{Cell, Fence, Fit, Job, JobId, Misfit, Node, NodeId, Spec, Trial, priority};
+use crate::{
+    Cell, Fence, Fit, Job, JobId, Misfit, Node, NodeId, Spec, Trial, priority, target_port,
+};
 
 /// Explains a job. It asks every node, so it is not for hot paths.
 pub fn explain(cell: &Cell, job: &Job) -> Explanation {
@@ -69,7 +73,29 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
         ));
     }
     warnings.extend(dangling_rules(cell, spec));
+    if !spec.is_finite() {
+        warnings.extend(cell.aliases_of(job).flat_map(|alias| dead_ends(alias, spec)));
+    }
     warnings
+}
+
+/// The ports of an alias that cannot lead to some job that it selects.
+pub fn alias_warnings(cell: &Cell, alias: &AliasSpec) -> Vec<String> {
+    cell.aliased(alias).flat_map(|job| dead_ends(alias, job.spec())).collect()
+}
+
+fn dead_ends<'a>(alias: &'a AliasSpec, spec: &'a Spec) -> impl Iterator<Item = String> {
+    alias.ports.iter().filter(|port| target_port(spec, port).is_none()).filter_map(|port| {
+        let target = match port.target.as_ref()? {
+            Target::TargetName(name) => name.clone(),
+            Target::TargetNumber(number) => number.to_string(),
+        };
+        let (alias, job) = (&alias.name, spec.name());
+        Some(format!(
+            "{alias}:{} cannot lead to {job}, which does not list the port {target}",
+            port.port
+        ))
+    })
 }
 
 /// Hard rules that name a label or a job that is not there, which is most often a slip.

@@ -49,6 +49,10 @@ pub(crate) struct Indexes {
     pub(crate) standings: OrdMap<(JobId, Standing), OrdSet<AttemptId>>,
     /// The ports that active jobs expose. One has two jobs only in the middle of a revision.
     pub(crate) exposed: OrdSet<(u32, JobId)>,
+    /// The ports that aliases expose, and the full name of each one's alias.
+    pub(crate) alias_ports: OrdMap<u32, Arc<str>>,
+    /// The active jobs that [serve](serves), by namespace.
+    pub(crate) serving: OrdSet<(Arc<str>, JobId)>,
     /// The fixed ports of active jobs.
     pub(crate) fixed_ports: OrdSet<(u32, JobId)>,
     /// An object, a version of it or 0, and a spec version that imports it at that.
@@ -60,6 +64,11 @@ pub(crate) fn mark<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, sign: Sign) {
         Sign::Plus => set.insert(item),
         Sign::Minus => set.remove(&item),
     };
+}
+
+/// Whether connections can be led to a job's tasks.
+pub(crate) fn serves(spec: &Spec) -> bool {
+    !spec.is_finite() && !spec.ports().is_empty()
 }
 
 impl Indexes {
@@ -120,6 +129,9 @@ impl Indexes {
     fn active_job(&mut self, job: &Job, sign: Sign) {
         if job.spec.is_system() {
             mark(&mut self.system_jobs, job.id(), sign);
+        }
+        if serves(&job.spec) {
+            mark(&mut self.serving, (job.spec.namespace.clone(), job.id()), sign);
         }
         for &port in job.spec.declared().expose.values() {
             mark(&mut self.exposed, (port, job.id()), sign);

@@ -3,11 +3,12 @@
 //! It recomputes everything from the API records, and shares no bookkeeping and no rule with
 //! `apply`, so that a fault in one does not hide in the other.
 
+mod nodes;
 mod services;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use omega_proto::v1::{self, JobSpec, JobType, NodeState, Operator, Phase, State, record::Kind};
+use omega_proto::v1::{self, JobSpec, JobType, NodeState, Phase, State, record::Kind};
 
 use crate::{Cell, JobId, NodeId};
 
@@ -50,6 +51,7 @@ struct Facts<'a> {
     jobs: BTreeMap<u64, (&'a v1::JobStatus, &'a JobSpec)>,
     latest_runs: BTreeMap<(&'a str, &'a str), u64>,
     quotas: Vec<&'a v1::Quota>,
+    aliases: Vec<&'a v1::Alias>,
     reservations: Vec<&'a v1::Reservation>,
     /// Attempts that race the one before them or are outgoing, of which each task has at most one.
     backups: BTreeMap<(u64, u32), u32>,
@@ -106,6 +108,7 @@ impl<'a> Facts<'a> {
             match record {
                 Kind::Node(node) => _ = facts.nodes.insert(node.id, node),
                 Kind::Quota(quota) => facts.quotas.push(quota),
+                Kind::Alias(alias) => facts.aliases.push(alias),
                 Kind::Reservation(reservation) => facts.reservations.push(reservation),
                 Kind::Spec(it) => {
                     specs.extend(it.spec.as_ref().map(|spec| ((it.job_id, it.version), spec)))
@@ -406,18 +409,10 @@ impl<'a> Facts<'a> {
                 rules.gpu_models.is_empty() || rules.gpu_models.contains(&node.gpu_model),
                 "{id:?} has the wrong GPU model"
             );
-            for rule in &rules.selector {
-                let value = node.labels.get(&rule.label);
-                let present = if rule.values.is_empty() {
-                    value.is_some()
-                } else {
-                    rule.values.iter().any(|it| Some(it) == value)
-                };
-                ensure!(
-                    present != matches!(rule.operator(), Operator::NotIn | Operator::Absent),
-                    "{id:?} breaks its selector"
-                );
-            }
+            nodes::check_labels(&rules, node)
+                .map_err(|what| Violation(format!("{id:?} {what}")))?;
+            nodes::check_driver(live.spec, node)
+                .map_err(|what| Violation(format!("{id:?} {what}")))?;
             for (taint, value) in &node.taints {
                 let mut named =
                     rules.tolerations.iter().filter(|it| ["*", taint].contains(&it.taint.as_str()));

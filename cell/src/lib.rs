@@ -7,6 +7,8 @@
 //!
 //! Nothing here does I/O, reads a clock or depends on hash order.
 
+mod abilities;
+mod aliases;
 mod apply;
 mod attempt;
 mod configs;
@@ -36,10 +38,13 @@ mod tables;
 mod trial;
 mod waits;
 
+pub use abilities::Abilities;
+#[doc(hidden)]
+pub use aliases::target_port;
 #[doc(hidden)]
 pub use apply::{Applied, RULES_VERSION, apply, apply_unwatched, genesis, restore};
 pub use attempt::{Attempt, Setback};
-pub use explain::{explain, warnings};
+pub use explain::{alias_warnings, explain, warnings};
 pub use fit::{Fit, Misfit};
 pub use ids::{AttemptId, JobId, NodeId, Revision, TaskId};
 pub use job::{Counts, Job};

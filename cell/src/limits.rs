@@ -55,6 +55,9 @@ pub const MAX_REPORTS: usize = 2 * MAX_TASKS_PER_NODE as usize;
 /// Jobs that the cell holds, ended ones included.
 pub const MAX_JOBS: usize = 2_000_000;
 
+/// Aliases in a cell. Every node that runs containers is told where each leads.
+pub const MAX_ALIASES: usize = 10_000;
+
 /// Nodes in a cell.
 pub const MAX_NODES: usize = 1_000_000;
 

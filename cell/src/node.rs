@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use omega_proto::v1;
 
 use crate::{
-    Attempt, AttemptId, JobId, NodeId, Resources, Revision,
+    Abilities, Attempt, AttemptId, JobId, NodeId, Resources, Revision,
     limits::FAILURE_STREAK,
     resources::{Sign, WHOLE_GPU},
 };
@@ -31,6 +31,7 @@ pub(crate) struct Declared {
     is_ready: bool,
     is_cordoned: bool,
     pub(crate) is_tainted: bool,
+    abilities: Abilities,
     capacity: Resources,
     /// Its `spec` has been moved to the field below.
     status: v1::NodeStatus,
@@ -69,6 +70,11 @@ impl Node {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.spec().name
+    }
+
+    /// What it offers to containers.
+    pub fn abilities(&self) -> Abilities {
+        self.declared.abilities
     }
 
     /// What its agent declared.
@@ -170,6 +176,7 @@ impl From<v1::NodeStatus> for Declared {
             max_tasks: spec.max_tasks,
             is_ready: status.state() == v1::NodeState::Ready,
             is_cordoned: status.cordon.is_some(),
+            abilities: Abilities::of_node(&spec),
             is_tainted: !spec.taints.is_empty(),
             capacity,
             status,

@@ -21,6 +21,7 @@ pub(crate) enum Key {
     Member(u64),
     Scheduler(Arc<str>),
     Quota(Arc<str>),
+    Alias(Arc<str>),
     Node(NodeId),
     NodeStamps(NodeId),
     NodeFailures(NodeId),
@@ -58,6 +59,10 @@ impl Key {
             Is::Scheduler(scheduler) => Self::Scheduler(scheduler.name.as_str().into()),
             Is::Quota(quota) => {
                 Self::Quota(quota.spec.as_ref().map_or("", |spec| &spec.namespace).into())
+            }
+            Is::Alias(alias) => {
+                let name = alias.spec.as_ref().map(|spec| full_name(&spec.namespace, &spec.name));
+                Self::Alias(name.unwrap_or_default().into())
             }
             Is::Node(node) => Self::Node(NodeId(node.id)),
             Is::NodeStamps(stamps) => Self::NodeStamps(NodeId(stamps.node_id)),
@@ -115,6 +120,7 @@ impl Cell {
             .chain(self.members.keys().map(|&id| Key::Member(id)))
             .chain(self.schedulers.keys().cloned().map(Key::Scheduler))
             .chain(self.quotas.keys().cloned().map(Key::Quota))
+            .chain(self.aliases.keys().cloned().map(Key::Alias))
             .chain(
                 self.nodes()
                     .map(Node::id)
@@ -139,6 +145,7 @@ impl Cell {
             Key::Member(id) => Is::Member(self.member(*id)?.clone()),
             Key::Scheduler(name) => Is::Scheduler(self.scheduler(name)?.clone()),
             Key::Quota(namespace) => Is::Quota(self.quota(namespace)?.clone()),
+            Key::Alias(name) => Is::Alias(v1::Alias::clone(self.aliases.get(name)?)),
             Key::Node(id) => Is::Node(self.node(*id)?.status()),
             Key::NodeFailures(id) => Is::NodeFailures(*self.node(*id)?.failures()?),
             Key::Reservation(job) => Is::Reservation(self.reservation(*job)?.clone()),
@@ -185,6 +192,7 @@ impl Cell {
             (Key::Quota(namespace), Is::Quota(quota)) => {
                 self.quotas.insert(namespace.clone(), Shared::new(quota));
             }
+            (Key::Alias(name), Is::Alias(alias)) => _ = self.put_alias(name.clone(), alias),
             (_, Is::Node(status)) => self.put_node(status),
             (Key::NodeStamps(id), Is::NodeStamps(stamps)) => {
                 let name = self

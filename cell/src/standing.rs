@@ -1,8 +1,6 @@
 //! Live attempts, grouped by all that a rollout or a drain asks of them. A step of either then costs
 //! what it changes, and not what the job has.
 
-use std::collections::BTreeSet;
-
 use imbl::OrdSet;
 use omega_proto::v1::Phase;
 
@@ -79,7 +77,7 @@ impl Cell {
         ids.filter_map(|&id| self.attempt(id))
     }
 
-    /// The ports that are exposed, in order, each with its job and the name of its tasks' port.
+    /// The ports that jobs expose, in order, each with its job and the name of its tasks' port.
     pub fn exposed_ports(&self) -> impl Iterator<Item = (u32, &Job, &str)> {
         let ports = self.index.exposed.iter();
         ports.filter_map(|&(port, _)| self.exposed(port).map(|(job, name)| (port, job, name)))
@@ -91,18 +89,6 @@ impl Cell {
         let job = self.job(id)?;
         let (name, _) = job.spec.declared().expose.iter().find(|&(_, &number)| number == port)?;
         Some((job, name))
-    }
-
-    /// The ports that either snapshot exposes and whose job or endpoints may differ between them.
-    /// It costs in proportion to the jobs that changed. A node's attempts with ports are stopped
-    /// when its address changes, so that shows here too.
-    pub fn changed_exposed_ports(&self, other: &Self) -> BTreeSet<u32> {
-        if self.index.exposed.is_empty() && other.index.exposed.is_empty() {
-            return BTreeSet::new();
-        }
-        let jobs = self.changed_jobs(other).flat_map(|id| [self.job(id), other.job(id)]).flatten();
-        let active = jobs.filter(|job| job.is_active());
-        active.flat_map(|job| job.spec.declared().expose.values().copied()).collect()
     }
 
     /// Files an attempt in its group, or takes it out.

@@ -26,6 +26,8 @@ pub struct Cell {
     pub(crate) members: OrdMap<u64, v1::Member>,
     pub(crate) schedulers: OrdMap<Arc<str>, Shared<v1::Scheduler>>,
     pub(crate) quotas: OrdMap<Arc<str>, Shared<v1::Quota>>,
+    /// By [`full_name`].
+    pub(crate) aliases: OrdMap<Arc<str>, Shared<v1::Alias>>,
     pub(crate) nodes: Numbered<NodeId, Node>,
     pub(crate) specs: OrdMap<(JobId, u32), Arc<Spec>>,
     pub(crate) jobs: Numbered<JobId, Job>,

@@ -148,6 +148,7 @@ impl Cell {
             Key::Member(id) => _ = self.members.remove(id),
             Key::Scheduler(name) => _ = self.schedulers.remove(name),
             Key::Quota(namespace) => _ = self.quotas.remove(namespace),
+            Key::Alias(name) => _ = self.remove_alias(name),
             Key::Node(id) => {
                 self.nodes.get(*id).inspect(|old| self.index.node(old, Minus));
                 self.nodes.remove(*id);

@@ -56,6 +56,8 @@ calls! {
         Read list_versions(ListVersionsRequest) -> ListVersionsResponse;
         Read list_endpoints(ListEndpointsRequest) -> ListEndpointsResponse;
         Read watch_endpoints(ListEndpointsRequest) -> Streaming<ListEndpointsResponse>;
+        Read list_aliases(ListAliasesRequest) -> ListAliasesResponse;
+        Write delete_alias(DeleteAliasRequest) -> DeleteAliasResponse, fill request_id;
     }
     ConfigsClient {
         Read get_config(GetConfigRequest) -> GetConfigResponse;
@@ -122,6 +124,7 @@ all_pages! {
     all_tasks: list_tasks(ListTasksRequest) -> tasks: Task;
     all_nodes: list_nodes(ListNodesRequest) -> nodes: Node;
     all_configs: list_configs(ListConfigsRequest) -> configs: Config;
+    all_aliases: list_aliases(ListAliasesRequest) -> aliases: AliasReach;
 }
 
 impl Client {

@@ -89,7 +89,7 @@ pub enum Problem {
     DuplicateKey { first_line: usize },
 
     #[error(
-        "this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`"
+        "this document does not say what it is; add `job: NAME`, `alias: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`"
     )]
     NoKind,
     #[error(
@@ -102,10 +102,10 @@ pub enum Problem {
     ImportAtTop(String),
     #[error("{what} cannot be used in a file that is sent as text; {advice}")]
     Unavailable { what: &'static str, advice: &'static str },
-    #[error("{what} are not supported yet; {advice}")]
-    Unsupported { what: &'static str, advice: &'static str },
     #[error("unknown key; did you mean `{nearest}`?")]
     MisspeltKey { nearest: &'static str },
+    #[error("unknown kind; did you mean `{nearest}`?")]
+    MisspeltKind { nearest: &'static str },
     #[error("unknown key; use one of {}, or start it with `x-` to have it ignored", known.join(", "))]
     UnknownKey { known: Vec<&'static str> },
     #[error("this key goes one level down; write `resources: {{{0}: ...}}`")]
@@ -126,6 +126,11 @@ pub enum Problem {
         "this key is only for a job with a schedule; remove it, or add `schedule: '0 3 * * *'`"
     )]
     NoSchedule,
+
+    #[error("this key is only for a step of `init`, to have it run on beside the later ones")]
+    NotInit,
+    #[error("this key is only for containers; remove it, or give the job an `image`")]
+    NoImage,
 
     #[error("expected {expected}, but found {found}")]
     Shape { expected: &'static str, found: &'static str },
@@ -163,6 +168,13 @@ pub enum Problem {
     HomePath,
     #[error("the name of the file's folder is not UTF-8; rename the folder or use absolute paths")]
     FolderName,
+
+    #[error("this is not base64; encode it, or give it as plain text")]
+    Base64,
+    #[error("the pod has no volume named `{0}`; declare it, or correct the name")]
+    NoVolume(String),
+    #[error("with the variables that it names, this is longer than a variable can be")]
+    LongVariable,
 
     /// The cell's rules refuse the value.
     #[error("{}", .0.message)]

@@ -1,4 +1,4 @@
-//! Reads job files, in YAML or JSON, into the documents of the `omega.v1` API.
+//! Reads job files and Kubernetes manifests, in YAML or JSON, into the documents of the `omega.v1` API.
 //!
 //! [`read`] checks what it reads by the cell's own rules, and needs no running cell. [`parse`]
 //! reads the single values that job files share with the command line.
@@ -18,6 +18,7 @@
 mod declaration;
 mod error;
 mod folder;
+mod kubernetes;
 mod limits;
 mod native;
 pub mod outline;
@@ -25,6 +26,7 @@ pub mod parse;
 mod source;
 mod yaml;
 
-pub use declaration::{Declaration, Declarations, read};
+pub use declaration::{Declaration, Declarations, read, read_for};
 pub use error::{Error, Location, Problem};
+pub use kubernetes::Omission;
 pub use source::Source;

@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> Result<Outline, Error> {
     Ok(Outline { documents: documents.collect::<Result<_, _>>()?, text: file.text })
 }
 
-fn item(field: &Field) -> Result<Item, Error> {
+pub(crate) fn item(field: &Field) -> Result<Item, Error> {
     let entry = |(key, field): &(&str, Field)| Ok((key.to_string(), item(field)?));
     let value = match field.value() {
         yaml::Value::Null => Value::Null,

@@ -57,6 +57,8 @@ pub(crate) struct Agent {
     /// When the agent is stopped, stop its tasks and leave the cell
     #[arg(long)]
     stop_tasks: bool,
+    #[command(flatten)]
+    containers: node::ContainerFlags,
 }
 
 impl Agent {
@@ -80,6 +82,7 @@ impl Agent {
             data_dir: self.data,
             expose_on: self.expose_on,
             gpu_devices: gpus.devices,
+            containers: self.containers.settings(),
             program: node::own_program()?,
             task_user: self.task_user.map_or(TaskUser::PerNamespace, TaskUser::Named),
             on_shutdown: if self.stop_tasks {

@@ -7,11 +7,11 @@ use anyhow::Result;
 use crate::{
     context::Context,
     output::lines,
-    submission::Files,
+    submission::{Files, Force},
     waiting::{self, Awaited, Outcome, Wait},
 };
 
-/// Create or update what job files declare, all or nothing
+/// Create or update what job files or Kubernetes manifests declare, all or nothing
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -26,12 +26,14 @@ pub(crate) struct Apply {
     #[arg(long, conflicts_with = "wait")]
     dry_run: bool,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
     wait: Wait,
 }
 
 impl Apply {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let files = Files::read(&self.files, context)?;
+        let files = Files::read(&self.files, context)?.accept(self.force)?;
         let client = context.client()?;
         let applied = files.apply(&client, self.dry_run).await?;
         if !self.wait.wait {

@@ -1,24 +1,25 @@
-//! `omega delete`: forgets jobs, configs, secrets, nodes and quotas.
+//! `omega delete`: forgets jobs, aliases, configs, secrets, nodes and quotas.
 
 use std::{fmt, path::PathBuf};
 
 use anyhow::Result;
 use omega_client::{Client, Error};
 use omega_proto::v1::{
-    ConfigKind, ConfigRef, ConfigSpec, DeleteConfigRequest, DeleteJobRequest, DeleteNodeRequest,
-    DeleteQuotaRequest, JobRef, Reason, document::Kind,
+    ConfigKind, ConfigRef, ConfigSpec, DeleteAliasRequest, DeleteConfigRequest, DeleteJobRequest,
+    DeleteNodeRequest, DeleteQuotaRequest, JobRef, Reason, document::Kind,
 };
 use serde_json::{Value, json};
 
 use super::object::kind_and_name;
 use crate::{
     context::Context,
+    exit::Exit,
     output::{Json, lines, warn},
     submission::Files,
     views::config::kind_name,
 };
 
-/// Stop and forget a job, or remove a config, a secret, a lost node or a quota
+/// Stop and forget a job, or remove an alias, a config, a secret, a lost node or a quota
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,7 +31,7 @@ Examples:
 
 A config or a secret cannot be deleted while a job uses it.")]
 pub(crate) struct Delete {
-    /// A job's name or @ID, `config NAME`, `secret NAME`, `node NAME`, or `quota NAMESPACE`
+    /// A job's name or @ID, `alias NAME`, `config NAME`, `secret NAME`, `node NAME`, or `quota NAMESPACE`
     #[arg(value_name = "OBJECT", required_unless_present = "files", num_args = 1..=2)]
     object: Vec<String>,
     /// Delete what this job file, folder or - declares. May be repeated
@@ -40,6 +41,7 @@ pub(crate) struct Delete {
 
 enum Object {
     Job(JobRef),
+    Alias { namespace: String, name: String },
     Config(ConfigRef),
     Node(String),
     Quota(String),
@@ -77,8 +79,11 @@ impl Delete {
 
     fn objects(&self, context: &Context) -> Result<Vec<Object>> {
         if self.files.is_empty() {
-            let kinds = ["job", "config", "secret", "node", "quota"];
+            let kinds = ["job", "alias", "config", "secret", "node", "quota"];
             return Ok(vec![match kind_and_name(&self.object, &kinds)? {
+                ("alias", name) => {
+                    Object::Alias { namespace: context.namespace(), name: name.into() }
+                }
                 ("config", name) => Object::Config(context.config_ref(ConfigKind::Config, name)),
                 ("secret", name) => Object::Config(context.config_ref(ConfigKind::Secret, name)),
                 ("node", name) => Object::Node(name.into()),
@@ -93,11 +98,17 @@ impl Delete {
             Kind::Job(job) => {
                 Object::Job(JobRef { namespace: job.namespace, name: job.name, id: 0 })
             }
+            Kind::Alias(alias) => Object::Alias { namespace: alias.namespace, name: alias.name },
             Kind::Config(spec) => config(ConfigKind::Config, spec),
             Kind::Secret(spec) => config(ConfigKind::Secret, spec),
             Kind::Quota(quota) => Object::Quota(quota.namespace),
         };
-        let documents = Files::read(&self.files, context)?.documents;
+        let Files { declarations, documents } = Files::read(&self.files, context)?;
+        if let Some(it) = declarations.iter().find(|it| it.name_prefix.is_some()) {
+            let advice = "`omega get jobs` shows its runs, to delete by name";
+            return Err(Exit::Usage
+                .because(format_args!("{}: this job's name is generated; {advice}", it.location)));
+        }
         let mut objects: Vec<_> =
             documents.into_iter().filter_map(|it| it.kind).map(object).collect();
         // The jobs go before what they use.
@@ -113,6 +124,11 @@ impl Object {
                 let name = if job.id == 0 { job.name.clone() } else { format!("@{}", job.id) };
                 let request = DeleteJobRequest { job: Some(job), ..Default::default() };
                 ("job", name, client.delete_job(request).await?.revision)
+            }
+            Self::Alias { namespace, name } => {
+                let request =
+                    DeleteAliasRequest { namespace, name: name.clone(), ..Default::default() };
+                ("alias", name, client.delete_alias(request).await?.revision)
             }
             Self::Config(config) => {
                 let (kind, name) = (kind_name(config.kind()), config.name.clone());

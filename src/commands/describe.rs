@@ -73,7 +73,7 @@ async fn describe_job(client: &Client, name: &str, context: &Context) -> Result<
         let rows: Vec<_> = tasks.into_iter().map(KeptRunning).collect();
         section("First tasks, the unhealthy before the others", &table(&rows))
     } else {
-        section("First failed and running tasks", &table(&tasks))
+        section("First failed, running and starting tasks", &table(&tasks))
     };
     let text = [
         job_details(&job),
@@ -97,6 +97,9 @@ async fn telling_tasks(client: &Client, job: &Job) -> Result<Vec<Task>> {
     }
     let mut tasks = first_tasks(client, job, State::Failed, SHOWN).await?;
     tasks.extend(first_tasks(client, job, State::Running, SHOWN).await?);
+    // One that has been tried says what it waits for, such as its image.
+    let pending = first_tasks(client, job, State::Pending, SHOWN).await?;
+    tasks.extend(pending.into_iter().filter(|task| task.attempt > 0));
     Ok(tasks)
 }
 

@@ -5,8 +5,8 @@ use clap::ValueEnum;
 use omega_client::Client;
 use omega_jobfile::parse;
 use omega_proto::v1::{
-    Config, ConfigKind, Consistency, GetJobRequest, Job, JobFilter, ListConfigsRequest,
-    ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
+    Config, ConfigKind, Consistency, GetJobRequest, Job, JobFilter, ListAliasesRequest,
+    ListConfigsRequest, ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
     ListSchedulersRequest, ListTasksRequest, Requirement, Task,
 };
 
@@ -15,13 +15,13 @@ use crate::{
     exit::Exit,
     output::{Json, Output, Row, warn, word},
     reads::{at_revision, read_config, tasks_up_to},
-    views::{config, member::Member, node, quota},
+    views::{alias, config, member::Member, node, quota},
 };
 
 /// An array may have ten million tasks, and a list of them all would not fit in memory.
 const TASKS_UNLESS_TOLD: usize = 100_000;
 
-/// List jobs, tasks, configs, secrets, nodes, schedulers, members or quotas
+/// List jobs, tasks, aliases, configs, secrets, nodes, schedulers, members or quotas
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -61,6 +61,8 @@ enum Kind {
     Jobs,
     #[value(alias = "task")]
     Tasks,
+    #[value(alias = "alias")]
+    Aliases,
     #[value(alias = "config")]
     Configs,
     #[value(alias = "secret")]
@@ -88,6 +90,14 @@ impl Get {
             Kind::Tasks => {
                 let tasks = self.tasks(&client, context, consistency).await?;
                 self.list_namespaced(output, tasks, |task| &task.namespace)
+            }
+            Kind::Aliases => {
+                let filter = self.filter(context);
+                let request = ListAliasesRequest { filter, consistency, ..Default::default() };
+                let all = self.named(client.all_aliases(request).await?, |it, name| {
+                    alias::spec(it).name == name
+                })?;
+                self.list_namespaced(output, all, |it| &alias::spec(it).namespace)
             }
             Kind::Configs | Kind::Secrets => {
                 let configs = self.configs(&client, context, consistency).await?;
@@ -212,17 +222,23 @@ impl Get {
     fn list_named<T: Json + Row>(
         &self,
         output: Output,
-        mut rows: Vec<T>,
+        rows: Vec<T>,
         has_name: fn(&T, &str) -> bool,
     ) -> Result<()> {
-        let kind = word(self.kind);
+        output.list(&word(self.kind), self.named(rows, has_name)?)
+    }
+
+    /// The one that was asked for, or all.
+    fn named<T>(&self, mut rows: Vec<T>, has_name: fn(&T, &str) -> bool) -> Result<Vec<T>> {
         if let Some(name) = &self.name {
             rows.retain(|row| has_name(row, name));
             if rows.is_empty() {
-                let singular = kind.trim_end_matches('s');
+                let kind = word(self.kind);
+                let singular =
+                    if self.kind == Kind::Aliases { "alias" } else { kind.trim_end_matches('s') };
                 bail!("there is no {singular} {name:?}; `omega get {kind}` lists them");
             }
         }
-        output.list(&kind, rows)
+        Ok(rows)
     }
 }

@@ -6,6 +6,7 @@ mod backup;
 mod bench;
 mod cancel;
 mod conflicts;
+mod convert;
 mod cordon;
 mod delete;
 mod describe;
@@ -63,6 +64,7 @@ enum Command {
     Up(up::Up),
     Apply(apply::Apply),
     Validate(validate::Validate),
+    Convert(convert::Convert),
     Run(run::Run),
     Rerun(rerun::Rerun),
     Get(get::Get),
@@ -107,6 +109,7 @@ impl Arguments {
             Command::Up(command) => command.run(context).await,
             Command::Apply(command) => command.run(context).await,
             Command::Validate(command) => command.run(context),
+            Command::Convert(command) => command.run(context),
             Command::Run(command) => command.run(context).await,
             Command::Rerun(command) => command.run(context).await,
             Command::Get(command) => command.run(context).await,

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context as _, Result};
 use omega_client::Client;
 use omega_jobfile::parse;
-use omega_proto::v1::{Job, JobSpec, ReadLogsRequest, Resources, TaskSpec};
+use omega_proto::v1::{Container, Job, JobSpec, ReadLogsRequest, Resources, TaskSpec};
 
 use crate::{
     context::Context,
@@ -34,6 +34,7 @@ const NAME_DIGITS: usize = 8;
 Examples:
   omega run --wait -- make test
   omega run --name frames --tasks 100 --cpu 2 --memory 1Gi -- sh -c './render $OMEGA_TASK_INDEX'
+  omega run --wait --image alpine:3 -- cat /etc/os-release
   omega run --gpu 0.5 --env SEED=7 --env DATASET -- python train.py
 
 With --wait, the tasks' output is printed as it comes.")]
@@ -41,6 +42,9 @@ pub(crate) struct Run {
     /// The job's name [default: made from the program's]
     #[arg(long)]
     name: Option<String>,
+    /// Run it in a container of this image, which does not see this folder or your PATH
+    #[arg(long)]
+    image: Option<String>,
     /// How many copies to run. Each finds its number in OMEGA_TASK_INDEX [default: 1]
     #[arg(long, value_name = "N", value_parser = parse::small_count)]
     tasks: Option<u32>,
@@ -80,7 +84,7 @@ pub(crate) struct Run {
     #[command(flatten)]
     wait: Wait,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true)]
+    #[arg(required_unless_present = "image", trailing_var_arg = true)]
     command: Vec<String>,
 }
 
@@ -116,8 +120,10 @@ impl Run {
             ..Default::default()
         };
         let time_limit_ms = self.time_limit.unwrap_or_default().as_nanos().div_ceil(1_000_000);
+        let program = self.command.first().or(self.image.as_ref()).map_or("", String::as_str);
+        let container = self.image.clone().map(|image| Container { image, ..Default::default() });
         Ok(JobSpec {
-            name: self.name.clone().unwrap_or_else(|| fresh_name(&self.command[0])),
+            name: self.name.clone().unwrap_or_else(|| fresh_name(program)),
             namespace,
             labels: self.labels.iter().cloned().collect(),
             tasks: self.tasks,
@@ -129,7 +135,8 @@ impl Run {
             task: Some(TaskSpec {
                 command: self.command.clone(),
                 env: self.environment()?,
-                workdir,
+                workdir: if container.is_some() { String::new() } else { workdir },
+                container: container.map(Box::new),
                 resources: Some(resources),
                 ..Default::default()
             }),
@@ -138,8 +145,10 @@ impl Run {
     }
 
     fn environment(&self) -> Result<BTreeMap<String, String>> {
-        let is_passed =
-            |key: &str| key == "PATH" || (self.export_env && !key.starts_with("OMEGA_"));
+        let is_passed = |key: &str| match key {
+            "PATH" => self.image.is_none(),
+            _ => self.export_env && !key.starts_with("OMEGA_"),
+        };
         let mut environment: BTreeMap<_, _> = env::vars_os()
             .filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()))
             .filter(|(key, _)| is_passed(key))

@@ -15,7 +15,7 @@ use crate::{
     views::resources::amounts,
 };
 
-/// Check job files. Needs no cell
+/// Check job files or Kubernetes manifests. Needs no cell
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,9 +30,11 @@ pub(crate) struct Validate {
 impl Validate {
     pub(super) fn run(self, context: &Context) -> Result<()> {
         let files = Files::read(&self.files, context)?;
+        files.warn_of_omissions();
         let valid_job = |declaration: &Declaration| {
             let mut spec = declaration.completed.clone()?;
             spec.namespace = context.namespace.clone().unwrap_or(spec.namespace);
+            spec.name = declaration.name_prefix.clone().unwrap_or(spec.name);
             Some(ValidJob { spec, ignored: declaration.ignored.clone() })
         };
         context.output.list("jobs", files.declarations.iter().filter_map(valid_job).collect())
@@ -76,7 +78,10 @@ impl Row for ValidJob {
             word(self.spec.r#type()),
             joined("", self.spec.tasks),
             self.needs().to_string(),
-            self.ignored.join(", "),
+            match self.ignored.len() {
+                ..=2 => self.ignored.join(", "),
+                count => format!("{} and {} more", self.ignored[0], count - 1),
+            },
         ]
     }
 }

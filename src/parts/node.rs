@@ -3,10 +3,40 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, Result};
-use omega_agent::Gpus;
-use omega_proto::v1::{NodeSpec, Resources};
+use omega_agent::{Containers, Gpus};
+use omega_proto::v1::{HostAccess, NodeSpec, Resources};
 
 use crate::exit::Exit;
+
+/// How a node runs containers.
+#[derive(clap::Args)]
+pub(crate) struct ContainerFlags {
+    /// The socket of Docker or Podman, or `none` [default: DOCKER_HOST, else the usual ones]
+    #[arg(long, value_name = "ADDRESS", env = "OMEGA_ENGINE")]
+    engine: Option<String>,
+    /// What containers may do to the node. Each lets whoever may submit a job take the node over
+    #[arg(long, value_name = "ACCESS,...", value_delimiter = ',')]
+    allow: Vec<Access>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Access {
+    HostMounts,
+    HostNetwork,
+    Privileged,
+}
+
+impl ContainerFlags {
+    pub(crate) fn settings(&self) -> Option<Containers> {
+        let engine = self.engine.clone().unwrap_or_else(omega_agent::default_engine);
+        let allows = self.allow.iter().map(|access| match access {
+            Access::HostMounts => HostAccess::HostMounts,
+            Access::HostNetwork => HostAccess::HostNetwork,
+            Access::Privileged => HostAccess::Privileged,
+        });
+        (engine != "none").then(|| Containers { engine, allows: allows.collect() })
+    }
+}
 
 /// The GPUs of each of `shares` nodes on this machine.
 pub(crate) fn gpus(given: Option<&Resources>, shares: u32) -> Result<Vec<Gpus>> {
@@ -31,7 +61,7 @@ pub(crate) fn checked(node: NodeSpec) -> Result<NodeSpec> {
     omega_cell::spec::complete_node(node).map_err(|error| Exit::Usage.because(error))
 }
 
-/// The binary that agents start their supervisor and MapReduce tasks from.
+/// The binary that agents start their supervisor, its helpers and MapReduce tasks from.
 pub(crate) fn own_program() -> Result<PathBuf> {
     env::current_exe().context("cannot find the omega binary")
 }

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, time::Duration};
 
 use anyhow::{Context, Error, Result};
-use omega_agent::{OnShutdown, TaskUser};
+use omega_agent::{Containers, OnShutdown, TaskUser};
 use omega_cell::{Cell, Revision};
 use omega_client::{Client, Config, Mirror};
 use omega_proto::v1::{ListMembersRequest, NodeSpec};
@@ -35,6 +35,7 @@ pub(super) struct LocalCell {
 pub(super) struct LocalNode {
     pub(super) spec: NodeSpec,
     pub(super) gpu_devices: Vec<String>,
+    pub(super) containers: Option<Containers>,
     pub(super) expose_on: IpAddr,
 }
 
@@ -97,6 +98,7 @@ impl LocalCell {
         let options = omega_agent::Options {
             node: node.spec,
             gpu_devices: node.gpu_devices,
+            containers: node.containers,
             expose_on: vec![node.expose_on],
             data_dir: folder.node(&name),
             program: node::own_program()?,

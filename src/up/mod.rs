@@ -29,7 +29,7 @@ use crate::{
     output::{Output, counted, lines, note},
     parts::{member, node},
     signals,
-    submission::Files,
+    submission::{Files, Force},
     values,
     waiting::{Awaited, Outcome},
 };
@@ -47,7 +47,7 @@ Examples:
 
 Ctrl-C or SIGTERM stops the cell and its tasks. Its jobs go on at the next start.")]
 pub(crate) struct Up {
-    /// Job files or folders to apply once the cell is ready
+    /// Job files, Kubernetes manifests or folders to apply once the cell is ready
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Stop when finite jobs have ended and services are healthy, and print a summary
@@ -72,14 +72,18 @@ pub(crate) struct Up {
     #[arg(long, value_name = "NAME=QUANTITY,...", value_parser = parse::resources)]
     node_resources: Option<Resources>,
     #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    containers: node::ContainerFlags,
+    #[command(flatten)]
     settings: member::Settings,
 }
 
 impl Up {
     pub(crate) async fn run(self, context: &Context) -> Result<()> {
         let began = Instant::now();
-        let files =
-            (!self.files.is_empty()).then(|| Files::read(&self.files, context)).transpose()?;
+        let read = || Files::read(&self.files, context)?.accept(self.force);
+        let files = (!self.files.is_empty()).then(read).transpose()?;
         let stop = signals::stop_requested()?;
         let first = self.listen.unwrap_or(if self.once { ports::ANY_FREE } else { ports::USUAL });
         let nodes = self.local_nodes(first)?;
@@ -115,7 +119,8 @@ impl Up {
                 gpu_model: gpus.model,
                 ..Default::default()
             })?;
-            Ok(LocalNode { spec, gpu_devices: gpus.devices, expose_on: listen.ip() })
+            let containers = self.containers.settings();
+            Ok(LocalNode { spec, containers, gpu_devices: gpus.devices, expose_on: listen.ip() })
         };
         (1..).zip(node::gpus(self.node_resources.as_ref(), self.nodes)?).map(local_node).collect()
     }

@@ -25,6 +25,7 @@ impl Applied {
         let applied = |(document, result): (&Document, v1::Applied)| {
             let kind = match document.kind {
                 Some(Kind::Job(_)) | None => "job",
+                Some(Kind::Alias(_)) => "alias",
                 Some(Kind::Quota(_)) => "quota",
                 Some(Kind::Config(_)) => "config",
                 Some(Kind::Secret(_)) => "secret",
@@ -73,6 +74,9 @@ impl fmt::Display for Applied {
         if !self.result.rolled_jobs.is_empty() {
             write!(f, " (rolls: {})", self.result.rolled_jobs.join(", "))?;
         }
+        for (port, exposed) in &self.result.exposed {
+            write!(f, " (port {port} is on {exposed} of every node)")?;
+        }
         for LikelyPlacement { node, tasks, evicts, .. } in &self.placements {
             write!(f, "\n  {} likely on {node}", counted(*tasks as usize, "task"))?;
             if !evicts.is_empty() {
@@ -95,6 +99,7 @@ impl Json for Applied {
             "changed_fields": result.changed_fields,
             "spec_version": given(&result.spec_version),
             "rolled_jobs": result.rolled_jobs,
+            "exposed": result.exposed,
             "warnings": result.warnings,
             "placements": self.placements.json(),
             "dry_run": self.dry_run,

@@ -1,5 +1,6 @@
 //! How each object of the API looks, in a table and in JSON. Scripts rely on the JSON keys.
 
+pub(crate) mod alias;
 pub(crate) mod applied;
 pub(crate) mod bench;
 pub(crate) mod config;

@@ -1,12 +1,12 @@
 //! A node and what is in use on it.
 
 use anyhow::{Context, Result};
-use omega_cell::{show_bytes, show_millis};
-use omega_proto::v1::{Cordon, Node, NodeState};
+use omega_cell::{Abilities, show_bytes, show_millis};
+use omega_proto::v1::{ContainerDriver, Cordon, Node, NodeSpec, NodeState};
 use serde_json::{Value, json};
 
 use super::{given, resources::amounts};
-use crate::output::{Json, Row, fields, pairs, word};
+use crate::output::{Json, Row, fields, joined, pairs, word};
 
 pub(crate) fn name(node: &Node) -> &str {
     node.spec.as_ref().map_or("", |spec| &spec.name)
@@ -26,17 +26,32 @@ fn standing(node: &Node) -> String {
     }
 }
 
+fn drivers(spec: &NodeSpec) -> Vec<&'static str> {
+    ["process"]
+        .into_iter()
+        .chain(Abilities::of_node(spec).has_containers().then_some("container"))
+        .collect()
+}
+
+fn allows(driver: &ContainerDriver) -> Vec<String> {
+    driver.allows().map(|access| word(access).replace('_', "-")).collect()
+}
+
 pub(crate) fn details(node: &Node) -> String {
     let spec = node.spec.clone().unwrap_or_default();
     let way_back = |cordon: &Cordon| {
         format!("{}; `omega uncordon {}` puts it back", cordon.reason, name(node))
     };
+    let (drivers, driver) = (drivers(&spec), spec.containers.unwrap_or_default());
     fields([
         ("Name", spec.name),
         ("Id", node.id.to_string()),
         ("State", standing(node)),
         ("Reason", node.cordon.as_ref().map(way_back).unwrap_or_default()),
         ("Address", spec.address),
+        ("Drivers", drivers.join(", ")),
+        ("Engine", given(&driver.unavailable).unwrap_or(&driver.engine).clone()),
+        ("Allows", joined(", ", allows(&driver))),
         ("Labels", pairs(&spec.labels)),
         ("Taints", pairs(&spec.taints)),
         ("GPU model", spec.gpu_model),
@@ -55,6 +70,8 @@ impl Json for Node {
             "state": word(self.state()),
             "cordon": self.cordon.json(),
             "address": spec.address,
+            "drivers": drivers(&spec),
+            "containers": spec.containers.as_deref().map(Json::json),
             "labels": spec.labels,
             "taints": spec.taints,
             "gpu_model": given(&spec.gpu_model),
@@ -66,6 +83,12 @@ impl Json for Node {
     }
 }
 
+impl Json for ContainerDriver {
+    fn json(&self) -> Value {
+        json!({"engine": given(&self.engine), "unavailable": given(&self.unavailable), "allows": allows(self)})
+    }
+}
+
 impl Json for Cordon {
     fn json(&self) -> Value {
         json!({"reason": self.reason, "automatic": self.automatic, "drain": self.drain})
@@ -73,8 +96,9 @@ impl Json for Cordon {
 }
 
 impl Row for Node {
-    const HEADINGS: &[&str] =
-        &["NAME", "STATE", "TASKS", "CPU", "MEMORY", "GPU", "ADDRESS", "LABELS", "REASON"];
+    const HEADINGS: &[&str] = &[
+        "NAME", "STATE", "TASKS", "CPU", "MEMORY", "GPU", "ADDRESS", "DRIVERS", "LABELS", "REASON",
+    ];
 
     fn cells(&self) -> Vec<String> {
         let spec = self.spec.clone().unwrap_or_default();
@@ -83,6 +107,9 @@ impl Row for Node {
             0 => String::new(),
             all => format!("{}/{}", show(used.get(resource)), show(all)),
         };
+        let (drivers, mut labels) = (drivers(&spec), spec.labels);
+        // Every node has these, and `describe` shows them.
+        labels.retain(|label, _| !label.starts_with("kubernetes.io/"));
         vec![
             spec.name,
             standing(self),
@@ -91,7 +118,8 @@ impl Row for Node {
             share("memory", show_bytes),
             share("gpu", show_millis),
             spec.address,
-            pairs(&spec.labels),
+            drivers.join(","),
+            pairs(&labels),
             self.cordon.clone().unwrap_or_default().reason,
         ]
     }

@@ -28,7 +28,7 @@ fn submission(name: &str, script: &str) -> ApplyRequest {
     let command = ["sh", "-c", script].map(String::from).into();
     let task = Some(TaskSpec { command, ..Default::default() });
     let job = JobSpec { name: name.into(), task, ..Default::default() };
-    let documents = vec![Document { kind: Some(Kind::Job(job)), if_revision: None }];
+    let documents = vec![Document { kind: Some(Kind::Job(job)), ..Default::default() }];
     ApplyRequest { documents, request_id: format!("submit-{name}"), ..Default::default() }
 }
 

@@ -67,7 +67,7 @@ pub(crate) struct OutOfProcesses(u64);
     size(*limit_bytes)
 )]
 pub(crate) struct OutOfMemory {
-    limit_bytes: u64,
+    pub limit_bytes: u64,
 }
 
 impl Cgroup {

@@ -18,7 +18,7 @@ use omega_proto::v1;
 
 use self::home::Controller;
 pub(crate) use self::{
-    cgroup::{Cgroup, OutOfProcesses},
+    cgroup::{Cgroup, OutOfMemory, OutOfProcesses},
     home::Home,
 };
 use crate::{attempt::AttemptKey, limits};

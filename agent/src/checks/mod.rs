@@ -20,6 +20,9 @@ pub(crate) trait Subject {
     /// Where its task's ports are.
     async fn ports(&self) -> &Ports;
 
+    /// Waits out a fault that is not the process's, and that would fail a check by a program.
+    async fn until_it_can_run(&self) {}
+
     /// Runs a program as the process is run, to its end. Dropping the future kills it.
     async fn run(&self, command: &[String]) -> Result<(), Failure>;
 
@@ -203,6 +206,7 @@ async fn try_once(check: &v1::Check, subject: &impl Subject) -> Result<(), Failu
             ("gRPC".into(), timeout(patience, subject.ports().await.ask(grpc)).await)
         }
         Some(By::Command(v1::CommandCheck { command })) => {
+            subject.until_it_can_run().await;
             let program = command.first().map_or("", String::as_str);
             (format!("command {program}"), timeout(patience, subject.run(command)).await)
         }

@@ -52,6 +52,11 @@ impl Ports {
         Self { hosts, ports: ports.to_vec() }
     }
 
+    /// A task that has an address of its own.
+    pub(crate) fn at(address: IpAddr, ports: Vec<v1::Port>) -> Self {
+        Self { hosts: vec![address], ports }
+    }
+
     pub(super) async fn knock(&self, port: &str) -> Result<(), Failure> {
         self.connect(port).await.map(drop)
     }

@@ -1,14 +1,15 @@
-//! Turns a task's imports into variables and files. No message here quotes a value.
+//! Turns a task's imports into variables, files and logins. No message here quotes a value.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
 };
 
-use omega_proto::v1::{self, ConfigKind, import::To};
+use omega_proto::v1::{self, ConfigKind, import::To, mount::From};
 
+use super::logins;
 use crate::{
-    driver::{File, Value},
+    driver::{File, Login, Value},
     limits,
 };
 
@@ -16,6 +17,8 @@ const RESERVED_VARIABLES: &str = "OMEGA_";
 const CONFIG_MODE: u32 = 0o644;
 const SECRET_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o755;
+/// Holds what is imported to absolute paths. No volume of a user's can have this name.
+const MOUNTED: &str = "_imports";
 
 /// Why a task cannot have what it imports.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -35,33 +38,61 @@ pub(super) enum BadImport {
     Name { value: String, name: String },
     #[error("{0} cannot be the name of a file; import it by its key, with a path")]
     FileName(String),
+    #[error(
+        "{0} is not a login to a registry; give it the keys registry, username and password, \
+         or a Docker config file as .dockerconfigjson"
+    )]
+    Login(String),
 }
 
 /// By name. One that cannot be a variable matters only if nothing takes its place.
 pub(super) type Variables = BTreeMap<String, Result<Value, BadImport>>;
 
-/// Gathers the files of all a task's imports, as it resolves those of each process.
+/// What one process gets.
+#[derive(Clone, Default)]
+pub(super) struct Imported {
+    pub variables: Variables,
+    /// For its container, by path.
+    pub mounts: BTreeMap<String, v1::Mount>,
+}
+
+/// Gathers what all of a task's processes share, as it resolves the imports of each.
+#[derive(Default)]
 pub(super) struct Imports<'a> {
     values: &'a [v1::ImportedValues],
-    files: BTreeMap<PathBuf, File>,
-    notes: BTreeSet<String>,
+    /// By volume and path.
+    pub files: BTreeMap<(String, PathBuf), File>,
+    pub notes: BTreeSet<String>,
+    pub logins: Vec<Login>,
+    can_mount: bool,
+    mounted: usize,
 }
 
 impl<'a> Imports<'a> {
-    pub(super) fn new(values: &'a [v1::ImportedValues]) -> Self {
-        Self { values, files: BTreeMap::new(), notes: BTreeSet::new() }
+    pub(super) fn new(values: &'a [v1::ImportedValues], can_mount: bool) -> Self {
+        Self { values, can_mount, ..Self::default() }
     }
 
-    pub(super) fn into_files_and_notes(self) -> (Vec<File>, Vec<String>) {
-        (self.files.into_values().collect(), self.notes.into_iter().collect())
-    }
-
-    pub(super) fn variables(&mut self, imports: &[v1::Import]) -> Result<Variables, BadImport> {
-        let mut variables = Variables::new();
+    /// Adds to what a process has so far.
+    pub(super) fn resolve(
+        &mut self,
+        imports: &[v1::Import],
+        Imported { mut variables, mut mounts }: Imported,
+    ) -> Result<Imported, BadImport> {
         for import in imports {
             let values = self.values_of(import)?;
             match &import.to {
-                Some(To::Path(path)) => self.add_files(import, path, values)?,
+                Some(To::Path(path)) if self.can_mount && path.starts_with('/') => {
+                    mounts.extend(self.mount(import, path, values)?.map(|it| (path.clone(), it)));
+                }
+                Some(To::Path(path)) => self.add_files(import, &import.volume, path, values)?,
+                Some(To::RegistryLogin(_)) => match logins::read(&values) {
+                    Some(logins) => self.logins.extend(logins),
+                    None if import.optional => {
+                        self.notes.insert(format!("{} has no login", describe(import, "")));
+                    }
+                    None => return Err(BadImport::Login(describe(import, ""))),
+                },
                 Some(To::Variable(name)) if !import.key.is_empty() && !name.is_empty() => {
                     for (key, value) in values {
                         if name.contains(['=', '\0']) || name.starts_with(RESERVED_VARIABLES) {
@@ -75,7 +106,22 @@ impl<'a> Imports<'a> {
                 None => variables.extend(self.name(import, "", values)),
             }
         }
-        Ok(variables)
+        Ok(Imported { variables, mounts })
+    }
+
+    fn mount(
+        &mut self,
+        import: &v1::Import,
+        path: &str,
+        values: Vec<(&str, Value)>,
+    ) -> Result<Option<v1::Mount>, BadImport> {
+        if values.is_empty() && !import.key.is_empty() {
+            return Ok(None);
+        }
+        self.mounted += 1;
+        let (sub_path, from) = (self.mounted.to_string(), Some(From::Volume(MOUNTED.into())));
+        self.add_files(import, MOUNTED, &sub_path, values)?;
+        Ok(Some(v1::Mount { path: path.into(), from, sub_path, read_only: true, create: false }))
     }
 
     fn values_of(&self, import: &v1::Import) -> Result<Vec<(&'a str, Value)>, BadImport> {
@@ -115,23 +161,24 @@ impl<'a> Imports<'a> {
         variables
     }
 
-    /// Whoever makes the files checks that their paths stay within the scratch folder.
+    /// Whoever makes the files checks that their paths stay within their volume.
     fn add_files(
         &mut self,
         import: &v1::Import,
+        volume: &str,
         path: &str,
         values: Vec<(&str, Value)>,
     ) -> Result<(), BadImport> {
         let default = if import.kind() == ConfigKind::Secret { SECRET_MODE } else { CONFIG_MODE };
         let (path, mode) = (Path::new(path), import.mode.unwrap_or(default));
         if import.key.is_empty() {
-            self.add(path, None, FOLDER_MODE);
+            self.add(volume, path, None, FOLDER_MODE);
         }
         for (key, value) in values {
             if !import.key.is_empty() {
-                self.add(path, Some(value), mode);
+                self.add(volume, path, Some(value), mode);
             } else if Path::new(key).file_name().is_some_and(|name| name == key) {
-                self.add(&path.join(key), Some(value), mode);
+                self.add(volume, &path.join(key), Some(value), mode);
             } else {
                 return Err(BadImport::FileName(describe(import, key)));
             }
@@ -139,10 +186,11 @@ impl<'a> Imports<'a> {
         Ok(())
     }
 
-    fn add(&mut self, path: &Path, content: Option<Value>, mode: u32) {
+    fn add(&mut self, volume: &str, path: &Path, content: Option<Value>, mode: u32) {
         let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        let file = File { path: path.to_string_lossy().into(), content, mode };
-        self.files.insert(path, file);
+        let file =
+            File { path: path.to_string_lossy().into(), content, mode, volume: volume.into() };
+        self.files.insert((volume.into(), path), file);
     }
 }
 

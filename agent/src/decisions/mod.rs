@@ -4,6 +4,7 @@
 
 mod brake;
 mod imports;
+mod logins;
 mod occupancy;
 mod order;
 mod outbox;

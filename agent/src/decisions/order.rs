@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
+use omega_cell::{Abilities, spec::has_own_process};
 use omega_proto::v1::{self, ProcessKind};
 
-use super::imports::{BadImport, Imports};
+use super::imports::{BadImport, Imported, Imports};
 use crate::{
     attempt::AttemptKey,
     driver::{Process, Task},
@@ -49,14 +50,18 @@ impl<'a> Order<'a> {
         gpu_devices: &[String],
     ) -> Task {
         let Self { assignment, template, spec } = self;
-        let mut imports = Imports::new(&template.values);
-        let mut facts = self.facts(attempt, cell_id, &node.name);
-        facts.extend(gpus::variables(&assignment.gpus, gpu_devices));
+        let needs = Abilities::of_task(spec);
+        let mut imports = Imports::new(&template.values, needs.has_containers());
+        let mut facts = self.facts(attempt, cell_id, node);
+        let mut gpus = Vec::new();
+        match needs.has_containers() {
+            true => gpus = gpus::names(&assignment.gpus, gpu_devices),
+            false => facts.extend(gpus::variables(&assignment.gpus, gpu_devices)),
+        }
         let (processes, refusal) = match self.processes(&facts, &mut imports) {
-            Ok(processes) => (processes, None),
+            Ok(processes) => (processes, unable(node, needs)),
             Err(why) => (Vec::new(), Some(why.to_string())),
         };
-        let (files, notes) = imports.into_files_and_notes();
         let ports = (spec.ports.iter().zip(&assignment.ports))
             .map(|(port, &number)| v1::Port { number, ..port.clone() });
         let is_balanced_over = template.ready_after_ms.is_some() && !spec.ports.is_empty();
@@ -67,7 +72,7 @@ impl<'a> Order<'a> {
             attempt,
             namespace: template.namespace.clone(),
             processes,
-            files,
+            files: imports.files.into_values().collect(),
             unix_user: template.unix_user.clone(),
             stop_grace_ms: spec.stop_grace_ms.unwrap_or(limits::DEFAULT_STOP_GRACE_MS),
             peers: template.peers.clone(),
@@ -77,8 +82,12 @@ impl<'a> Order<'a> {
             stop_first: template.stop_first,
             ports: ports.collect(),
             node_address: node.address.clone(),
-            notes,
+            notes: imports.notes.into_iter().collect(),
             refusal,
+            job: template.job.clone(),
+            sandbox: spec.sandbox.as_deref().cloned().unwrap_or_default(),
+            logins: imports.logins,
+            gpus,
         }
     }
 
@@ -91,19 +100,32 @@ impl<'a> Order<'a> {
         let (mains, others): (Vec<_>, Vec<_>) = spec.processes.iter().partition(|process| {
             matches!(process.kind(), ProcessKind::Main | ProcessKind::Unspecified)
         });
-        let own = (!spec.command.is_empty() || mains.is_empty()).then(|| v1::Process {
+        let own = has_own_process(spec).then(|| v1::Process {
             name: MAIN.into(),
             command: spec.command.clone(),
             health: spec.health.clone(),
+            container: spec.container.as_deref().cloned(),
             ..Default::default()
         });
-        let shared = imports.variables(&spec.imports)?;
+        let shared = imports.resolve(&spec.imports, Imported::default())?;
         let resolve = |process: &v1::Process| {
-            let mut imported = shared.clone();
-            imported.extend(imports.variables(&process.imports)?);
-            let given = spec.env.iter().chain(&process.env).chain(facts);
-            let mut env: BTreeMap<_, _> =
-                given.map(|(name, value)| (name.clone(), value.clone().into())).collect();
+            let Imported { variables: imported, mut mounts } =
+                imports.resolve(&process.imports, shared.clone())?;
+            let mut container = process.container.clone().map(Box::new);
+            if let Some(container) = &mut container {
+                mounts.extend(container.mounts.drain(..).map(|mount| (mount.path.clone(), mount)));
+                container.mounts = mounts.into_values().collect();
+            }
+            let mut given = spec.env.clone();
+            given.extend(process.env.clone());
+            let expands = container.as_ref().is_some_and(|container| container.expand);
+            let templates =
+                given.extract_if(.., |_, value| expands && value.contains('$')).collect();
+            let mut env: BTreeMap<_, _> = given
+                .into_iter()
+                .chain(facts.clone())
+                .map(|(name, it)| (name, it.into()))
+                .collect();
             for (name, value) in imported {
                 if let Entry::Vacant(unset) = env.entry(name) {
                     unset.insert(value?);
@@ -117,13 +139,20 @@ impl<'a> Order<'a> {
                 env,
                 workdir: workdir.clone(),
                 health: process.health.clone().unwrap_or_default(),
+                container,
+                templates,
             })
         };
         others.into_iter().chain(&own).chain(mains).map(resolve).collect()
     }
 
     /// The variables that tell a task about itself.
-    fn facts(&self, attempt: AttemptKey, cell_id: &str, node: &str) -> BTreeMap<String, String> {
+    fn facts(
+        &self,
+        attempt: AttemptKey,
+        cell_id: &str,
+        node: &v1::NodeSpec,
+    ) -> BTreeMap<String, String> {
         let Self { assignment, template, spec } = self;
         let facts = [
             ("OMEGA_CELL", cell_id.to_owned()),
@@ -133,12 +162,13 @@ impl<'a> Order<'a> {
             ("OMEGA_TASK_INDEX", attempt.index.to_string()),
             ("OMEGA_TASK_COUNT", template.task_count.to_string()),
             ("OMEGA_ATTEMPT", attempt.number.to_string()),
-            ("OMEGA_NODE", node.to_owned()),
+            ("OMEGA_NODE", node.name.clone()),
+            ("OMEGA_NODE_ADDRESS", node.address.clone()),
         ];
         let ports = (spec.ports.iter().zip(&assignment.ports)).map(|(port, number)| {
             (
                 format!("OMEGA_PORT_{}", port.name.to_ascii_uppercase().replace('-', "_")),
-                number.to_string(),
+                if port.container_port > 0 { port.container_port } else { *number }.to_string(),
             )
         });
         let mut env: BTreeMap<_, _> =
@@ -148,6 +178,15 @@ impl<'a> Order<'a> {
         }
         env
     }
+}
+
+/// The cell has checked this too, but the agent may since have been started with other flags.
+fn unable(node: &v1::NodeSpec, needs: Abilities) -> Option<String> {
+    let has = Abilities::of_node(node);
+    (!has.cover(needs)).then(|| match has.has_containers() {
+        true => format!("its node was not started with --allow {}", has.denied(needs)),
+        false => "its node runs no containers".into(),
+    })
 }
 
 fn introduce_peers(env: &mut BTreeMap<String, String>, rank: u32, peers: &[String]) {

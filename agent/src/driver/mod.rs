@@ -2,15 +2,15 @@
 //!
 //! These types also travel on the supervisor's socket, so a field's tag never changes its meaning.
 
-mod process;
+mod supervised;
 mod task;
 mod users;
 
 use omega_proto::v1;
 
 pub(crate) use self::{
-    process::ProcessDriver,
-    task::{File, Process, Task, Value},
+    supervised::SupervisedDriver,
+    task::{File, Login, Process, Task, Value},
 };
 use crate::{
     attempt::{AttemptKey, Outcome},

@@ -49,6 +49,22 @@ pub(crate) struct Task {
     /// Why it cannot start, if that is known already. The driver logs and reports it.
     #[prost(string, optional, tag = "15")]
     pub refusal: Option<String>,
+    /// The rest is for containers.
+    #[prost(string, tag = "16")]
+    pub job: String,
+    #[prost(message, required, tag = "17")]
+    pub sandbox: v1::Sandbox,
+    #[prost(message, repeated, tag = "18")]
+    pub logins: Vec<Login>,
+    /// Its GPUs, as the machine calls them.
+    #[prost(string, repeated, tag = "19")]
+    pub gpus: Vec<String>,
+}
+
+impl Task {
+    pub(crate) fn is_contained(&self) -> bool {
+        self.processes.iter().any(|process| process.container.is_some())
+    }
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -67,11 +83,17 @@ pub(crate) struct Process {
     pub workdir: String,
     #[prost(message, required, tag = "6")]
     pub health: v1::Health,
+    /// Its mounts include those of its imports.
+    #[prost(message, optional, boxed, tag = "7")]
+    pub container: Option<Box<v1::Container>>,
+    /// More variables, whose values name those in `env` as `$(NAME)`.
+    #[prost(btree_map = "string, string", tag = "8")]
+    pub templates: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct File {
-    /// Relative to the scratch folder.
+    /// Relative to its volume.
     #[prost(string, tag = "1")]
     pub path: String,
     /// A folder has none.
@@ -79,6 +101,21 @@ pub(crate) struct File {
     pub content: Option<Value>,
     #[prost(uint32, tag = "3")]
     pub mode: u32,
+    /// Empty for the scratch folder.
+    #[prost(string, tag = "4")]
+    pub volume: String,
+}
+
+/// What a registry asks for.
+#[derive(Clone, PartialEq, prost::Message)]
+pub(crate) struct Login {
+    /// Its host, and perhaps the start of the images' paths.
+    #[prost(string, tag = "1")]
+    pub registry: String,
+    #[prost(string, tag = "2")]
+    pub username: String,
+    #[prost(message, required, tag = "3")]
+    pub password: Value,
 }
 
 /// The content of a variable or a file.

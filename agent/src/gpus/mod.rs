@@ -64,14 +64,19 @@ pub fn share_gpus(given_millis: Option<u64>, nodes: u32) -> Result<Vec<Gpus>, Er
 
 /// What tells a task which GPUs are its own, from their numbers on a node that has `devices`.
 pub(crate) fn variables(numbers: &[u32], devices: &[String]) -> Vec<(String, String)> {
+    let visible = names(numbers, devices).join(",");
+    // CUDA would otherwise number the devices by their speed.
+    let order = (!numbers.is_empty()).then(|| ("CUDA_DEVICE_ORDER".into(), "PCI_BUS_ID".into()));
+    order.into_iter().chain([(VISIBLE_VARIABLE.into(), visible)]).collect()
+}
+
+/// What the machine calls some of a node's devices.
+pub(crate) fn names(numbers: &[u32], devices: &[String]) -> Vec<String> {
     let name = |&number: &u32| match devices {
         [] => Some(number.to_string()),
         _ => devices.get(number as usize).cloned(),
     };
-    let visible = Vec::from_iter(numbers.iter().filter_map(name)).join(",");
-    // CUDA would otherwise number the devices by their speed.
-    let order = (!numbers.is_empty()).then(|| ("CUDA_DEVICE_ORDER".into(), "PCI_BUS_ID".into()));
-    order.into_iter().chain([(VISIBLE_VARIABLE.into(), visible)]).collect()
+    numbers.iter().filter_map(name).collect()
 }
 
 fn declared(wanted: usize, visible: Option<&str>) -> Result<Vec<Device>, Error> {

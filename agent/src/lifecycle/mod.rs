@@ -30,7 +30,8 @@ use crate::{
 /// Processes go by their position in the task.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Action {
-    /// Answered by `started`, `exited` and `gone`, or by `failed_to_start` alone.
+    /// Answered by `started`, `exited` and `gone`, or by `failed_to_start` alone. If it is stopped
+    /// before it has started, by `gone` alone.
     Start(usize),
     /// SIGTERM now, unless it has had one, and SIGKILL at this time. Its checks end.
     Stop(usize, Instant),
@@ -55,6 +56,8 @@ pub(crate) struct Lifecycle {
     reason: Option<v1::Ending>,
     /// What its processes have settled.
     ending: Option<v1::Ending>,
+    /// What its driver is waiting for.
+    remark: Option<String>,
     bulletin: Bulletin,
     notes: VecDeque<String>,
 }
@@ -71,6 +74,7 @@ impl Lifecycle {
             kill_at: None,
             reason: None,
             ending: None,
+            remark: None,
             bulletin: Bulletin::new(task.attempt, now),
             notes: VecDeque::new(),
         }
@@ -143,6 +147,16 @@ impl Lifecycle {
             let trouble = member.trouble.iter();
             self.notes.extend(trouble.map(|why| format!("{why}; starting it again in {pause:?}")));
         }
+    }
+
+    /// The driver is waiting for something, such as an image, or is no longer.
+    pub(crate) fn remark(&mut self, remark: Option<String>) {
+        self.remark = remark;
+    }
+
+    /// Whether the attempt is on its way out, and its grace is over.
+    pub(crate) fn is_overdue(&self, now: Instant) -> bool {
+        self.kill_at.is_some_and(|at| at <= now)
     }
 
     /// The attempt has left its job's endpoints. Its clients get time to notice, if it has had any.
@@ -242,7 +256,7 @@ impl Lifecycle {
             (Some(ending), Some(_)) => ending.message.clone(),
             _ => {
                 let troubles = self.members.iter().filter_map(|member| member.complaint(now));
-                troubles.collect::<Vec<_>>().join("; ")
+                self.remark.clone().into_iter().chain(troubles).collect::<Vec<_>>().join("; ")
             }
         };
         let has_started = self.members.iter().any(|member| member.started_at.is_some());

@@ -54,6 +54,11 @@ impl Places {
     pub(super) async fn take(&self) -> impl Send + use<> {
         (self.port.clone().acquire_owned().await, self.all.clone().acquire_owned().await)
     }
+
+    /// The same, if there is one now.
+    pub(super) fn try_take(&self) -> Option<impl Send + use<>> {
+        self.port.clone().try_acquire_owned().ok().zip(self.all.clone().try_acquire_owned().ok())
+    }
 }
 
 pub(super) async fn relay(mut caller: TcpStream, routes: &Routes) {
@@ -73,7 +78,7 @@ pub(super) async fn relay(mut caller: TcpStream, routes: &Routes) {
 }
 
 /// Has the close show as a failure. A plain one would pass for the end of a whole answer.
-fn reset(stream: &TcpStream) {
+pub(super) fn reset(stream: &TcpStream) {
     SockRef::from(stream).set_linger(Some(Duration::ZERO)).ok();
 }
 

@@ -6,14 +6,17 @@ use omega_proto::v1::{self, EndCause};
 use tokio::{sync::mpsc, task::JoinSet, time::sleep};
 
 use super::{
-    attendant::{Attendant, Input},
+    attendant::{Inbox, Input, attend},
+    containers::{Contained, Yard},
     fence::{self, Fence},
     nursery::Nursery,
     output::Log,
+    plain::Plain,
     protocol::Launch,
     roster::Roster,
     scratch::ScratchRoot,
     site::Site,
+    start_failure::{NodeFault, StartFailure},
 };
 use crate::{
     attempt::{AttemptKey, Outcome},
@@ -30,6 +33,7 @@ pub(super) struct Attempts {
     scratch: ScratchRoot,
     cgroups: Rc<Cgroups>,
     nursery: Rc<Nursery>,
+    yard: Rc<Yard>,
     fence: Fence,
     running: HashMap<AttemptKey, Attended>,
     /// One for each running attempt.
@@ -41,7 +45,7 @@ pub(super) struct Attempts {
 
 struct Attended {
     running: Running,
-    attendant: mpsc::UnboundedSender<Input>,
+    attendant: Inbox,
 }
 
 impl Attempts {
@@ -53,6 +57,7 @@ impl Attempts {
     ) -> io::Result<Self> {
         let (report, reports) = mpsc::unbounded_channel();
         Ok(Self {
+            yard: Yard::open(&folder),
             folder,
             scratch,
             cgroups: cgroups.into(),
@@ -101,22 +106,40 @@ impl Attempts {
         if stop_first && self.fence.has_expired() {
             return Err((EndCause::Lost, fence::reason().message));
         }
-        let site = Site::prepare(launch, self.folder.log(attempt), &self.scratch, &self.cgroups)
-            .map_err(|failure| (failure.cause(), failure.to_string()))?;
+        let attendant =
+            self.run(launch).map_err(|failure| (failure.cause(), failure.to_string()))?;
         if stop_first {
             self.fence.add(attempt);
         }
-        let (input, inputs) = mpsc::unbounded_channel();
         let running = Running { status: Status { attempt, ..Status::default() }, stop_first };
-        self.running.insert(attempt, Attended { running, attendant: input.clone() });
-        let attendant = Attendant {
-            site,
-            nursery: Rc::clone(&self.nursery),
-            input,
-            report: self.report.clone(),
-        };
-        self.attendants.spawn_local(attendant.attend(inputs, Rc::clone(&self.cgroups)));
+        self.running.insert(attempt, Attended { running, attendant });
         Ok(())
+    }
+
+    fn run(&mut self, mut launch: Launch) -> Result<Inbox, StartFailure> {
+        if let Some(why) = launch.task.refusal.take() {
+            return Err(StartFailure::Refused(why));
+        }
+        let mut log = Log::new(self.folder.log(launch.task.attempt));
+        log.check().map_err(NodeFault::Log)?;
+        launch.task.notes.iter().for_each(|line| log.note(line));
+        let ((inbox, inputs), report) = (Inbox::new(), self.report.clone());
+        let attendant = inbox.clone();
+        if launch.task.is_contained() {
+            let runner = Contained::prepare(launch, log, &self.yard, attendant)?;
+            self.attendants.spawn_local(attend(runner, inputs, report));
+        } else {
+            let site = Site::prepare(launch, log, &self.scratch, &self.cgroups)?;
+            let (nursery, cgroups) = (Rc::clone(&self.nursery), Rc::clone(&self.cgroups));
+            let runner = Plain { site, nursery, cgroups, attendant };
+            self.attendants.spawn_local(attend(runner, inputs, report));
+        }
+        Ok(inbox)
+    }
+
+    /// Removes what the attempts have shared.
+    pub(super) async fn close(self) {
+        self.yard.close().await;
     }
 
     pub(super) fn retire(&self, attempt: AttemptKey) {
@@ -178,8 +201,7 @@ impl Attempts {
 
     fn tell(&self, attempt: AttemptKey, input: Input) {
         if let Some(attended) = self.running.get(&attempt) {
-            // The attendant may be clearing up already.
-            attended.attendant.send(input).ok();
+            attended.attendant.tell(input);
         }
     }
 }

@@ -1,37 +1,55 @@
-//! Stays with one attempt, and does with plain processes what its lifecycle says.
+//! Stays with one attempt, and has its runner do what its lifecycle says.
 
 use std::{
+    cell::RefCell,
     collections::HashMap,
     pin::pin,
-    rc::Rc,
     time::{Duration, Instant},
 };
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use omega_proto::v1;
 use tokio::{sync::mpsc, time::sleep_until};
-use tokio_util::sync::CancellationToken;
 
-use super::{
-    examinee::Examinee,
-    launch::Program,
-    nursery::{Child, Nursery},
-    output::{self, Lines},
-    site::Site,
-    start_failure::StartFailure,
-};
+use super::{output::Log, start_failure::StartFailure};
 use crate::{
     attempt::Outcome,
-    cgroups::Cgroups,
-    checks::{self, Verdict},
-    driver::Status,
+    checks::Verdict,
+    driver::{Status, Task},
     lifecycle::{Action, Exit, Lifecycle},
 };
 
-/// What happens to an attempt. Processes go by their position in the task.
+/// Runs the processes of one attempt, plain or in containers. They go by their position in the task.
+pub(super) trait Runner {
+    /// What it takes to stop one run of a process.
+    type Handle;
+
+    fn task(&self) -> &Task;
+
+    fn log(&self) -> &RefCell<Log>;
+
+    /// The future follows the process until nothing is left of it, and tells the attendant.
+    fn start(&self, index: usize)
+    -> Result<(Self::Handle, impl Future<Output = ()>), StartFailure>;
+
+    /// As [`Action::Stop`].
+    fn stop(&self, process: &Self::Handle, kill_at: Instant);
+
+    /// The attempt's grace is over.
+    fn overdue(&self) {}
+
+    /// Returns if the whole attempt must be killed at once, with the reason.
+    async fn watch(&self) -> v1::Ending;
+
+    /// Clears up.
+    async fn close(self, ending: v1::Ending) -> Outcome;
+}
+
+/// What happens to an attempt.
 pub(super) enum Input {
     Retire,
     Stop { reason: v1::Ending, overdue: Duration },
+    Remark(Option<String>),
     Started(usize),
     FailedToStart(usize, StartFailure),
     Judged(usize, Verdict),
@@ -39,105 +57,71 @@ pub(super) enum Input {
     Gone(usize),
 }
 
-pub(super) struct Attendant {
-    pub site: Site,
-    pub nursery: Rc<Nursery>,
-    pub input: mpsc::UnboundedSender<Input>,
-    pub report: mpsc::UnboundedSender<Status>,
+/// The way to an attendant.
+#[derive(Clone)]
+pub(super) struct Inbox(mpsc::UnboundedSender<Input>);
+
+impl Inbox {
+    pub(super) fn new() -> (Self, mpsc::UnboundedReceiver<Input>) {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        (Self(sender), inputs)
+    }
+
+    /// The attendant may be clearing up already, and then it does not matter.
+    pub(super) fn tell(&self, input: Input) {
+        self.0.send(input).ok();
+    }
 }
 
-impl Attendant {
-    pub(super) async fn attend(
-        self,
-        inputs: mpsc::UnboundedReceiver<Input>,
-        cgroups: Rc<Cgroups>,
-    ) -> Outcome {
-        let ending = self.live(inputs).await;
-        self.site.close(ending, &cgroups).await
-    }
+pub(super) async fn attend(
+    runner: impl Runner,
+    inputs: mpsc::UnboundedReceiver<Input>,
+    report: mpsc::UnboundedSender<Status>,
+) -> Outcome {
+    let ending = live(&runner, inputs, report).await;
+    runner.close(ending).await
+}
 
-    async fn live(&self, mut inputs: mpsc::UnboundedReceiver<Input>) -> v1::Ending {
-        let mut life = Lifecycle::new(&self.site.launch.task, Instant::now());
-        let (mut runs, mut handles) = (FuturesUnordered::new(), HashMap::new());
-        let mut out_of_memory = pin!(self.site.watch_memory().fuse());
-        let mut out_of_processes = pin!(self.site.watch_processes());
-        loop {
-            while let Ok(input) = inputs.try_recv() {
-                input.apply(&mut life);
-            }
-            let now = Instant::now();
-            while let Some(action) = life.step(now) {
-                match action {
-                    Action::Start(index) => match self.nursery.start(self.program(index)) {
-                        Ok(child) => {
-                            let checking = CancellationToken::new();
-                            handles.insert(index, (child.tree, checking.clone()));
-                            runs.push(self.follow(index, child, checking));
-                        }
-                        Err(why) => Input::FailedToStart(index, why).apply(&mut life),
-                    },
-                    Action::Stop(index, kill_at) => {
-                        if let Some((tree, checking)) = handles.get(&index) {
-                            checking.cancel();
-                            self.nursery.stop(*tree, kill_at);
-                        }
+async fn live(
+    runner: &impl Runner,
+    mut inputs: mpsc::UnboundedReceiver<Input>,
+    report: mpsc::UnboundedSender<Status>,
+) -> v1::Ending {
+    let mut life = Lifecycle::new(runner.task(), Instant::now());
+    let (mut runs, mut handles) = (FuturesUnordered::new(), HashMap::new());
+    let mut doom = pin!(runner.watch().fuse());
+    loop {
+        while let Ok(input) = inputs.try_recv() {
+            input.apply(&mut life);
+        }
+        let now = Instant::now();
+        while let Some(action) = life.step(now) {
+            match action {
+                Action::Start(index) => match runner.start(index) {
+                    Ok((handle, run)) => {
+                        handles.insert(index, handle);
+                        runs.push(run);
                     }
-                    Action::Note(line) => self.site.log.borrow_mut().note(line),
-                    Action::Report(status) => drop(self.report.send(status)),
-                    Action::End(ending) => return ending,
+                    Err(why) => Input::FailedToStart(index, why).apply(&mut life),
+                },
+                Action::Stop(index, kill_at) => {
+                    handles.get(&index).into_iter().for_each(|it| runner.stop(it, kill_at));
                 }
-            }
-            let due = life.due(now);
-            tokio::select! {
-                Some(input) = inputs.recv() => input.apply(&mut life),
-                Some(()) = runs.next() => {}
-                () = sleep_until(due.unwrap_or(now).into()), if due.is_some() => {}
-                // Only v2 can kill the other processes by itself.
-                reason = &mut out_of_memory => life.stop(reason, Duration::MAX, Instant::now()),
-                never = &mut out_of_processes => match never {},
+                Action::Note(line) => runner.log().borrow_mut().note(line),
+                Action::Report(status) => drop(report.send(status)),
+                Action::End(ending) => return ending,
             }
         }
-    }
-
-    fn program(&self, index: usize) -> Program<'_> {
-        Program { site: &self.site, process: &self.site.launch.task.processes[index], check: None }
-    }
-
-    /// Checks one run of a process and copies its output, until nothing is left of it.
-    async fn follow(&self, index: usize, child: Child, checking: CancellationToken) {
-        if let Err(error) = child.exec.result().await {
-            child.gone.await.ok();
-            return self.tell(Input::FailedToStart(index, self.program(index).explain(error)));
+        if life.is_overdue(now) {
+            runner.overdue();
         }
-        self.tell(Input::Started(index));
-        let processes = &self.site.launch.task.processes;
-        let process = &processes[index];
-        let checks = async {
-            if process.health != v1::Health::default() && process.kind() != v1::ProcessKind::Init {
-                let judged = |verdict| self.tell(Input::Judged(index, verdict));
-                let examinee = Examinee::new(&self.site, &self.nursery, process, judged);
-                // Boxed, so that a task with no checks does not carry their state.
-                let watch = Box::pin(checks::watch(&process.health, &examinee));
-                checking.run_until_cancelled(watch).await;
-            }
-        };
-        let end = async {
-            if let Ok(exit) = child.exit.await {
-                self.tell(Input::Exited(index, exit));
-            }
-            checking.cancel();
-            child.gone.await.ok();
-        };
-        let mut lines = Lines::new((processes.len() > 1).then_some(&process.name));
-        let copy =
-            output::copy(&self.site.log, child.output, end, |log, bytes| lines.add(log, bytes));
-        tokio::join!(checks, copy);
-        lines.finish(&mut self.site.log.borrow_mut());
-        self.tell(Input::Gone(index));
-    }
-
-    fn tell(&self, input: Input) {
-        self.input.send(input).ok();
+        let due = life.due(now);
+        tokio::select! {
+            Some(input) = inputs.recv() => input.apply(&mut life),
+            Some(()) = runs.next() => {}
+            () = sleep_until(due.unwrap_or(now).into()), if due.is_some() => {}
+            reason = &mut doom => life.stop(reason, Duration::MAX, Instant::now()),
+        }
     }
 }
 
@@ -147,6 +131,7 @@ impl Input {
         match self {
             Self::Retire => life.retire(now),
             Self::Stop { reason, overdue } => life.stop(reason, overdue, now),
+            Self::Remark(remark) => life.remark(remark),
             Self::Started(index) => life.started(index, now),
             Self::FailedToStart(index, why) => {
                 life.failed_to_start(index, why.cause(), &why.to_string(), now)

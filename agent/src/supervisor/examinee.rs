@@ -59,11 +59,7 @@ impl<J: Fn(Verdict)> Subject for Examinee<'_, J> {
     }
 
     fn note(&self, line: &str) {
-        let mut log = self.site.log.borrow_mut();
-        match self.site.launch.task.processes.len() {
-            1 => log.note(line),
-            _ => log.note(format_args!("{}: {line}", self.process.name)),
-        }
+        self.site.log.borrow_mut().note_of(&self.site.launch.task, self.process, line);
     }
 }
 

@@ -3,6 +3,7 @@
 mod attempts;
 mod attendant;
 mod children;
+mod containers;
 mod examinee;
 mod fence;
 mod files;
@@ -11,6 +12,7 @@ mod launch;
 pub(crate) mod link;
 mod nursery;
 mod output;
+mod plain;
 mod processes;
 pub(crate) mod protocol;
 mod roster;

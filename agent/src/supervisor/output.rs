@@ -14,7 +14,12 @@ use std::{
 
 use tokio::{net::unix::pipe, task::yield_now, time::sleep_until};
 
-use crate::{limits, logs::Writer, pace::Pace};
+use crate::{
+    driver::{Process, Task},
+    limits,
+    logs::Writer,
+    pace::Pace,
+};
 
 const READ_BYTES: usize = 64 << 10;
 /// The most that an unprivileged process can make a pipe hold.
@@ -45,6 +50,20 @@ impl Log {
         self.append(format!("{fresh_line}omega: {line}\n").as_bytes());
     }
 
+    /// The same for a line about one of its processes.
+    pub(super) fn note_of(&mut self, task: &Task, process: &Process, line: &str) {
+        match task.processes.len() {
+            1 => self.note(line),
+            _ => self.note(format_args!("{}: {line}", process.name)),
+        }
+    }
+
+    /// Counts a piece of output, and says until when the next must wait.
+    pub(super) fn count_piece(&mut self, bytes: usize) -> Option<Instant> {
+        self.charge(bytes);
+        self.pace.holds_until(Instant::now())
+    }
+
     /// Drops output that cannot be written, so that a full disk does not block the task.
     fn append(&mut self, bytes: &[u8]) {
         if let Some(&last) = bytes.last() {
@@ -65,8 +84,9 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    pub(super) fn new(name: Option<&String>) -> Self {
-        Self { label: name.map(|name| format!("[{name}] ")), unfinished: Vec::new() }
+    pub(super) fn new(task: &Task, process: &Process) -> Self {
+        let label = (task.processes.len() > 1).then(|| format!("[{}] ", process.name));
+        Self { label, unfinished: Vec::new() }
     }
 
     pub(super) fn add(&mut self, log: &mut Log, bytes: &[u8]) {
@@ -121,9 +141,8 @@ async fn copy_to_end(
     let mut copy_once = || {
         let (mut log, mut bytes) = (log.borrow_mut(), Vec::with_capacity(READ_BYTES));
         let length = pipe.try_read_buf(&mut bytes)?;
-        log.charge(length.max(limits::LEAST_LOG_READ_BYTES));
         take(&mut log, &bytes);
-        Ok((length, log.pace.holds_until(Instant::now())))
+        Ok((length, log.count_piece(length.max(limits::LEAST_LOG_READ_BYTES))))
     };
     loop {
         match pipe.readable().await.and_then(|()| copy_once()) {

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Raised when a new agent cannot work with an old supervisor.
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 
 #[derive(prost::Message)]
 pub(crate) struct ToSupervisor {
@@ -60,6 +60,9 @@ pub(crate) struct Launch {
     /// The path that the program `omega` stands for.
     #[prost(bytes = "vec", tag = "3")]
     pub own_program: Vec<u8>,
+    /// Where the container engine is.
+    #[prost(string, tag = "4")]
+    pub engine: String,
 }
 
 #[derive(Clone, prost::Message)]

@@ -26,7 +26,16 @@ pub(super) struct Roster {
     folder: PathBuf,
     link_target: PathBuf,
     boot_id: String,
-    entries: HashMap<TreeId, PathBuf>,
+    entries: HashMap<TreeId, Entry>,
+}
+
+/// A process is on the roster until this is dropped.
+pub(super) struct Entry(PathBuf);
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        fs::remove_file(&self.0).ok();
+    }
 }
 
 impl Roster {
@@ -42,17 +51,17 @@ impl Roster {
 
     /// If this fails the task still runs, and can still be found by its environment.
     pub(super) fn add(&mut self, tree: TreeId, attempt: AttemptKey, main: Pid) {
-        if let Some(process) = Process::read(main) {
-            let entry = self.folder.join(format!("{}@{attempt}", self.name(&process)));
-            fs::hard_link(&self.link_target, &entry).ok();
-            self.entries.insert(tree, entry);
-        }
+        self.entries.extend(self.enter(attempt, main).map(|entry| (tree, entry)));
     }
 
     pub(super) fn remove(&mut self, tree: TreeId) {
-        if let Some(entry) = self.entries.remove(&tree) {
-            fs::remove_file(entry).ok();
-        }
+        self.entries.remove(&tree);
+    }
+
+    pub(super) fn enter(&self, attempt: AttemptKey, main: Pid) -> Option<Entry> {
+        let entry = self.folder.join(format!("{}@{attempt}", self.name(&Process::read(main)?)));
+        fs::hard_link(&self.link_target, &entry).ok();
+        Some(Entry(entry))
     }
 
     /// Kills the processes on the roster, those whose environment points into `scratch_root`, and

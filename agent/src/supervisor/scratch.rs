@@ -27,6 +27,8 @@ use crate::{
 };
 
 pub(super) const RESULT_VARIABLE: &str = "OMEGA_RESULT_FILE";
+pub(super) const RESULT_FILE: &str = ".omega-result";
+pub(super) const PEERS_FILE: &str = ".omega-peers";
 const OUTSIDE_PREFIX: &str = "omega-scratch-";
 
 /// The folder of scratch folders, which lasts as long as its supervisor.
@@ -107,11 +109,11 @@ impl Scratch {
     }
 
     pub(super) fn result_file(&self) -> PathBuf {
-        self.path.join(".omega-result")
+        self.path.join(RESULT_FILE)
     }
 
     pub(super) fn peers_file(&self) -> PathBuf {
-        self.path.join(".omega-peers")
+        self.path.join(PEERS_FILE)
     }
 
     /// Writes what the task starts with, and only then gives the folder to its user.
@@ -122,9 +124,7 @@ impl Scratch {
         user: Option<&User>,
     ) -> Result<(), StartFailure> {
         imports.iter().try_for_each(|file| files::make(&self.path, file, user))?;
-        if !peers.is_empty() {
-            self.write_peers(peers).map_err(NodeFault::Scratch)?;
-        }
+        write_peers(&self.path, peers).map_err(NodeFault::Scratch)?;
         if let Some(user) = user {
             // If the uid is bad, the launch says so more clearly.
             chown(&self.path, Some(user.uid), Some(user.gid)).ok();
@@ -132,28 +132,13 @@ impl Scratch {
         Ok(())
     }
 
-    fn write_peers(&self, peers: &[String]) -> io::Result<()> {
-        let mut file = fs::File::create_new(self.peers_file())?;
-        file.set_permissions(Permissions::from_mode(0o444))?;
-        file.write_all((peers.join("\n") + "\n").as_bytes())
-    }
-
     /// The entry in a process's environment that shows it to be this attempt's.
     pub(super) fn mark(&self) -> Vec<u8> {
         mark(&self.result_file())
     }
 
-    /// The start of the result file. It must be a plain file of the task's own, or a task could
-    /// have the supervisor read another for it, or wait on a pipe.
     pub(super) fn result(&self) -> Option<String> {
-        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-        let file =
-            OpenOptions::new().read(true).custom_flags(flags).open(self.result_file()).ok()?;
-        file.metadata().ok().filter(|found| found.is_file() && found.uid() == self.owner)?;
-        let mut bytes = Vec::new();
-        file.take(limits::RESULT_BYTES as u64).read_to_end(&mut bytes).ok()?;
-        let text = String::from_utf8_lossy(&bytes);
-        Some(text[..text.floor_char_boundary(limits::RESULT_BYTES)].into())
+        read_result(&self.path, Some(self.owner))
     }
 
     /// Removes the folder, on another thread if it is not empty.
@@ -173,6 +158,29 @@ impl Drop for Scratch {
     }
 }
 
+pub(super) fn write_peers(scratch: &Path, peers: &[String]) -> io::Result<()> {
+    if peers.is_empty() {
+        return Ok(());
+    }
+    let mut file = fs::File::create_new(scratch.join(PEERS_FILE))?;
+    file.set_permissions(Permissions::from_mode(0o444))?;
+    file.write_all((peers.join("\n") + "\n").as_bytes())
+}
+
+/// The start of the result file. It must be a plain file of the task's own, or a task could have the
+/// supervisor read another for it, wait on a pipe, or open a device.
+pub(super) fn read_result(scratch: &Path, owner: Option<u32>) -> Option<String> {
+    let (path, flags) = (scratch.join(RESULT_FILE), libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    let is_own = |it: &fs::Metadata| it.is_file() && owner.is_none_or(|owner| it.uid() == owner);
+    path.symlink_metadata().ok().filter(is_own)?;
+    let file = OpenOptions::new().read(true).custom_flags(flags).open(path).ok()?;
+    file.metadata().ok().filter(is_own)?;
+    let mut bytes = Vec::new();
+    file.take(limits::RESULT_BYTES as u64).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    Some(text[..text.floor_char_boundary(limits::RESULT_BYTES)].into())
+}
+
 /// The entry in an environment that names this result file.
 pub(super) fn mark(result_file: &Path) -> Vec<u8> {
     [RESULT_VARIABLE.as_bytes(), b"=", result_file.as_os_str().as_bytes()].concat()
@@ -184,7 +192,7 @@ pub(super) fn is_open_to_all(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real.ancestors().chain(path.ancestors()).all(is_open))
 }
 
-fn remove_all(folder: &Path) {
+pub(super) fn remove_all(folder: &Path) {
     // Root is not held back by modes, and must not change any on a path that a task controls.
     if fs::remove_dir_all(folder).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
         && !geteuid().is_root()

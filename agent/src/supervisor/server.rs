@@ -65,7 +65,7 @@ impl Server {
                 }
             }
         }
-        drop(self.attempts);
+        self.attempts.close().await;
         if let Some(agent) = &mut self.agent {
             agent.link.flush().await;
         }

@@ -1,10 +1,9 @@
-//! What the processes of one attempt share: a user, a scratch folder, a cgroup and a log.
+//! What the plain processes of one attempt share: a user, a scratch folder, a cgroup and a log.
 
 use std::{
     cell::{Cell, RefCell},
     convert::Infallible,
     future, mem,
-    path::PathBuf,
 };
 
 use nix::libc::SIGKILL;
@@ -37,20 +36,15 @@ pub(super) struct Site {
 impl Site {
     pub(super) fn prepare(
         mut launch: Launch,
-        log: PathBuf,
+        mut log: Log,
         scratch: &ScratchRoot,
         cgroups: &Cgroups,
     ) -> Result<Self, StartFailure> {
         let Launch { task, user, .. } = &mut launch;
-        if let Some(why) = task.refusal.take() {
-            return Err(StartFailure::Refused(why));
-        }
-        let mut log = Log::new(log);
-        log.check().map_err(NodeFault::Log)?;
         let scratch = scratch.make(task.attempt, user.as_ref()).map_err(NodeFault::Scratch)?;
         scratch.furnish(&mem::take(&mut task.files), &task.peers, user.as_ref())?;
         let cgroup = cgroups.create(task.attempt, task.limits).map_err(NodeFault::Cgroup)?;
-        task.notes.iter().chain(&cgroups.unenforced(task.limits)).for_each(|line| log.note(line));
+        cgroups.unenforced(task.limits).iter().for_each(|line| log.note(line));
         let (trees, has_noted_cap) = (TaskTracker::new(), Cell::new(false));
         Ok(Self { launch, log: log.into(), scratch, cgroup, trees, has_noted_cap })
     }

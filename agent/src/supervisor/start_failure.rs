@@ -15,6 +15,16 @@ pub(super) enum StartFailure {
     Node(#[from] NodeFault),
     #[error("{0}")]
     Refused(String),
+    #[error(
+        "cannot pull the image {image}: {cause}; check its name, and `pull_secrets` if it is private"
+    )]
+    Pull { image: String, cause: String },
+    #[error("the image {0} is not on this node, and the job says never to pull it; load it there")]
+    NoImage(String),
+    #[error("cannot start its container: {0}")]
+    Container(String),
+    #[error("{0}")]
+    NoEngine(String),
     #[error("cannot import to the path {path:?}: {why}; correct the job's imports")]
     File { path: String, why: &'static str },
     #[error("the task has no command; give it one")]
@@ -67,6 +77,8 @@ pub(super) enum NodeFault {
     Scratch(io::Error),
     #[error("cannot create a log: {0}; check the node's data folder")]
     Log(io::Error),
+    #[error("cannot set up the network of its containers: {0}")]
+    Network(String),
     #[error("cannot put it in a cgroup: {0}; check the agent's own cgroup")]
     Cgroup(io::Error),
     #[error(
@@ -125,6 +137,7 @@ impl StartFailure {
     pub(super) fn cause(&self) -> EndCause {
         match self {
             Self::Node(_) => EndCause::NodeFault,
+            Self::NoEngine(_) => EndCause::Lost,
             _ => EndCause::StartFailed,
         }
     }

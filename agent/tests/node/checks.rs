@@ -62,7 +62,7 @@ fn script(script: &str) -> By {
 }
 
 fn place(rig: &Rig, index: u32, port: u16, health: v1::Health) {
-    let ports = vec![v1::Port { name: "web".into(), number: port.into() }];
+    let ports = vec![v1::Port { name: "web".into(), number: port.into(), container_port: 0 }];
     let task = v1::TaskSpec { ports, health: Some(health), ..rig.script("exec sleep 100") };
     rig.store.cell().place(index, service(task));
 }

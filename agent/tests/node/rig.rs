@@ -89,6 +89,7 @@ impl Rig {
             node: v1::NodeSpec { name: "node-1".into(), ..Default::default() },
             expose_on: Vec::new(),
             gpu_devices: Vec::new(),
+            containers: None,
             // Longer than a socket's address can be.
             data_dir: dir.path().join("data".repeat(30)),
             program: STAND_IN.into(),

@@ -33,7 +33,7 @@ async fn exit_codes_signals_results_and_output_are_reported() {
 async fn a_task_gets_the_documented_environment_and_nothing_of_the_agents() {
     let rig = Rig::new();
     let _agent = rig.agent_process(OnShutdown::StopTasks);
-    let ports = vec![v1::Port { name: "web-ui".into(), number: 8080 }];
+    let ports = vec![v1::Port { name: "web-ui".into(), number: 8080, container_port: 0 }];
     let task =
         v1::TaskSpec { env: [("MODE".into(), "fast".into())].into(), ports, ..command(&["env"]) };
     let output = rig.output_of(4, task).await;
@@ -49,6 +49,7 @@ async fn a_task_gets_the_documented_environment_and_nothing_of_the_agents() {
         ("OMEGA_JOB_ID", "7"),
         ("OMEGA_NAMESPACE", "team"),
         ("OMEGA_NODE", "node-1"),
+        ("OMEGA_NODE_ADDRESS", ""),
         ("OMEGA_PORT_WEB_UI", "8080"),
         ("OMEGA_RESULT_FILE", &result_file),
         ("OMEGA_SCRATCH", env["HOME"]),

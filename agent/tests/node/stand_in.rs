@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                     node: v1::NodeSpec { name: "node-1".into(), ..Default::default() },
                     expose_on: Vec::new(),
                     gpu_devices: Vec::new(),
+                    containers: None,
                     data_dir: data_dir.into(),
                     program: env::current_exe()?,
                     task_user: TaskUser::Inherit,

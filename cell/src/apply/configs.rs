@@ -140,7 +140,9 @@ impl Edit<'_> {
         }
         for (id, configs) in news {
             let Some(job) = self.cell.job(id).cloned() else { continue };
-            if job.status.revision == self.revision || self.roll(&job, &configs)? {
+            if before.job(id).is_some_and(|was| was.spec.version() != job.spec.version())
+                || self.roll(&job, &configs)?
+            {
                 for config in configs {
                     results[config.document].rolled_jobs.push(job.name().into());
                 }

@@ -151,6 +151,10 @@ impl<'a> Edit<'a> {
         self.writes.push((Key::Quota(key.clone()), self.cell.quotas.insert(key, quota).is_some()));
     }
 
+    pub(super) fn put_alias(&mut self, key: Arc<str>, alias: v1::Alias) {
+        self.writes.push((Key::Alias(key.clone()), self.cell.put_alias(key, alias)));
+    }
+
     pub(super) fn put_node(&mut self, status: v1::NodeStatus) {
         let id = NodeId(status.id);
         self.writes.push((Key::Node(id), self.cell.nodes.contains(id)));

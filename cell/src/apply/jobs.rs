@@ -51,18 +51,25 @@ impl Edit<'_> {
         let job = self.cell.job(JobId(run.job_id)).filter(|job| job.is_active()).cloned();
         let job = job
             .ok_or_else(|| Error::new(v1::Reason::WrongState, format!("{} has ended", run.name)))?;
-        let (held, revision, now_ms) = (!request.release, self.revision, self.now_ms);
-        if job.status.held != held {
-            self.release(job.id());
-            self.update_job(job.id(), |status| {
-                (status.held, status.revision) = (held, revision);
-                // The times of a schedule that pass during a hold are not made up for.
-                status.scheduled_through_ms =
-                    job.spec.declared().schedule.as_ref().map_or(0, |_| now_ms);
-            });
-            self.job_event(if held { "held" } else { "released" }, &job.spec, String::new());
-        }
+        self.set_held(&job, !request.release);
         Ok(())
+    }
+
+    /// Answers whether that changed anything.
+    pub(super) fn set_held(&mut self, job: &Job, held: bool) -> bool {
+        if job.status.held == held {
+            return false;
+        }
+        let (revision, now_ms) = (self.revision, self.now_ms);
+        self.release(job.id());
+        self.update_job(job.id(), |status| {
+            (status.held, status.revision) = (held, revision);
+            // The times of a schedule that pass during a hold are not made up for.
+            status.scheduled_through_ms =
+                job.spec.declared().schedule.as_ref().map_or(0, |_| now_ms);
+        });
+        self.job_event(if held { "held" } else { "released" }, &job.spec, String::new());
+        true
     }
 
     fn cancel(

@@ -4,6 +4,7 @@
 //! with a typed error: a panic would take down all of them. It holds invariants and has no policy.
 
 mod access;
+mod aliases;
 mod attempts;
 mod claim;
 mod commit;
@@ -140,6 +141,7 @@ fn dispatch(edit: &mut Edit, action: &Action) -> Result<Kind, Error> {
         Action::SetMemberRole(change) => edit.set_member_role(change),
         Action::Resume(resume) => edit.resume(resume)?,
         Action::DeleteConfig(request) => edit.delete_config(request)?,
+        Action::DeleteAlias(request) => edit.delete_alias(request)?,
         Action::DeleteNode(name) => edit.delete_node(name)?,
         Action::DeleteQuota(namespace) => edit.delete_quota(namespace)?,
         Action::RaiseRules(version) => edit.raise_rules(*version),

@@ -34,6 +34,14 @@ impl Edit<'_> {
                     results[at] = edit
                         .submit_job(job, document.if_revision, request)
                         .map_err(within(at, "job"))?;
+                    edit.submit_hold(&mut results[at], document.held);
+                }
+            }
+            for (at, document) in documents() {
+                if let Some(Kind::Alias(alias)) = &document.kind {
+                    results[at] = edit
+                        .submit_alias(alias, document.if_revision, before)
+                        .map_err(within(at, "alias"))?;
                 }
             }
             edit.adopt_configs(&offered, &mut results, before)?;
@@ -143,6 +151,17 @@ impl Edit<'_> {
         result.spec_version =
             self.cell.job(JobId(result.job_id)).map_or(0, |job| job.spec.version());
         Ok(result)
+    }
+
+    fn submit_hold(&mut self, result: &mut v1::Applied, held: Option<bool>) {
+        let job = self.cell.job(JobId(result.job_id)).filter(|job| job.is_active()).cloned();
+        if let (Some(job), Some(held)) = (job, held)
+            && self.set_held(&job, held)
+            && result.effect() != Effect::Created
+        {
+            result.set_effect(Effect::Updated);
+            result.changed_fields.push("held".into());
+        }
     }
 
     fn unix_user(&self) -> String {

@@ -7,8 +7,8 @@ use omega_proto::v1::Misfit as Rule;
 use super::{Fit, Misfit};
 use crate::{AttemptId, Cell, Node, NodeId, Spec, Usage, attempt::Devices};
 
-/// Below Linux's range for outgoing connections, and above the ports that programs are known by.
-const PICKED_PORTS: Range<u32> = 20_000..32_000;
+/// Below the ports of aliases and of outgoing connections, and above the ports that programs are known by.
+const PICKED_PORTS: Range<u32> = 20_000..30_000;
 
 impl Fit {
     /// Picks the devices and ports of a task that fits. Named devices must be as many as it needs.
@@ -61,8 +61,7 @@ fn pick_ports(
         cell.index.at_address.range(key(0)..=key(u32::MAX)).filter(|(_, id)| *id != node.id());
     let machine: Vec<_> =
         neighbours.filter_map(|&(_, id)| Some(&cell.node(id)?.used)).chain([used]).collect();
-    let taken =
-        |port| machine.iter().any(|used| used.holds_port(port)) || cell.exposed(port).is_some();
+    let taken = |port| machine.iter().any(|used| used.holds_port(port)) || cell.is_exposed(port);
 
     let fixed = |number| spec.ports().iter().any(|port| port.number == number);
     let from = PICKED_PORTS.start + (first() % PICKED_PORTS.len()) as u32;

@@ -9,7 +9,7 @@ mod topology;
 use std::sync::Arc;
 
 pub use misfit::Misfit;
-use omega_proto::v1::{Misfit as Rule, Reservation};
+use omega_proto::v1::{Misfit as Rule, Reservation, Selector};
 use topology::Topology;
 
 use crate::{
@@ -123,10 +123,17 @@ impl Fit {
         if !node.is_ready() {
             return Err(Misfit::new(Rule::NodeLost, ""));
         }
+        if !node.abilities().cover(spec.abilities()) {
+            return Err(unable(spec, node));
+        }
         if let Some(unmet) =
             placement.selector.iter().find(|rule| !spec::meets(node.labels(), rule))
         {
             return Err(Misfit::new(Rule::Selector, spec::show_requirement(unmet)));
+        }
+        let meets = |it: &Selector| it.requirements.iter().all(|it| spec::meets(node.labels(), it));
+        if !placement.any_of.is_empty() && !placement.any_of.iter().any(meets) {
+            return Err(Misfit::new(Rule::Selector, spec::show_selectors(&placement.any_of)));
         }
         if node.declared.is_tainted
             && let Some((taint, _)) =
@@ -164,6 +171,14 @@ impl Fit {
     pub(crate) fn note_placed(&mut self, node: &Node) {
         self.topology.note_placed(node);
     }
+}
+
+fn unable(spec: &Spec, node: &Node) -> Misfit {
+    if node.abilities().has_containers() {
+        return Misfit::new(Rule::HostAccess, node.abilities().denied(spec.abilities()));
+    }
+    let why = node.spec().containers.as_ref().map(|driver| driver.unavailable.clone());
+    Misfit::new(Rule::Driver, why.unwrap_or_default())
 }
 
 fn check_room(needs: &Resources, node: &Node, used: &Usage) -> Result<(), Misfit> {

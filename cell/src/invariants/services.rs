@@ -84,11 +84,12 @@ fn check_health(cell: &Cell, facts: &Facts, versions: &Versions) -> Result<(), V
     Ok(())
 }
 
-/// An exposed port has one job, and no task.
+/// An exposed port has one job or alias, and no task.
 fn check_exposed(facts: &Facts) -> Result<(), Violation> {
     let active = || facts.jobs.values().filter(|(job, _)| is_active(job)).map(|(_, spec)| spec);
     let mut exposed = BTreeSet::new();
-    for &port in active().flat_map(|spec| spec.expose.values()) {
+    let of_aliases = facts.aliases.iter().flat_map(|alias| alias.exposed.values());
+    for &port in active().flat_map(|spec| spec.expose.values()).chain(of_aliases) {
         ensure!(exposed.insert(port), "port {port} is exposed twice");
     }
     let fixed =

@@ -46,11 +46,14 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
     #[rustfmt::skip]
     let TaskSpec {
         command, env, workdir, resources, ports, stop_grace_ms, limits, health, imports, processes,
-        stop_delay_ms,
+        stop_delay_ms, container, sandbox,
     } = task;
     let (mut old_work, mut work) =
         (old.mapreduce.clone().unwrap_or_default(), mapreduce.clone().unwrap_or_default());
     let workers = std::mem::take(&mut old_work.workers) != std::mem::take(&mut work.workers);
+    let (mut old_container, mut container) =
+        (old_task.container.unwrap_or_default(), container.unwrap_or_default());
+    let image = std::mem::take(&mut old_container.image) != std::mem::take(&mut container.image);
     [
         ("labels", old.labels != *labels, DESCRIBES),
         ("annotations", old.annotations != *annotations, DESCRIBES),
@@ -60,6 +63,9 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
         ("tasks", old.tasks != *tasks, DESCRIBES),
         ("priority", old.priority != *priority, Impact { tunes: true, replaces: true }),
         ("task.command", old_task.command != command, REPLACES),
+        ("task.container.image", image, REPLACES),
+        ("task.container", old_container != container, REPLACES),
+        ("task.sandbox", old_task.sandbox != sandbox, REPLACES),
         ("task.env", old_task.env != env, REPLACES),
         ("task.workdir", old_task.workdir != workdir, REPLACES),
         ("task.resources", old_task.resources != resources, REPLACES),

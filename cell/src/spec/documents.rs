@@ -12,7 +12,7 @@ pub fn check_together(documents: &[Document]) -> Result<(), Error> {
     require!(!documents.is_empty(), "documents", "there is nothing to apply");
     at_most("documents", documents.len(), MAX_DOCUMENTS, "documents")?;
     let (mut jobs, mut quotas) = (BTreeMap::new(), BTreeSet::new());
-    let mut configs = BTreeSet::new();
+    let (mut configs, mut aliases) = (BTreeSet::new(), BTreeSet::new());
     for (at, document) in documents.iter().enumerate() {
         match &document.kind {
             Some(Kind::Job(job)) => require!(
@@ -28,6 +28,12 @@ pub fn check_together(documents: &[Document]) -> Result<(), Error> {
                 "the quota of {} is declared twice",
                 quota.namespace
             ),
+            Some(Kind::Alias(alias)) => require!(
+                aliases.insert((namespace_or_default(&alias.namespace), &alias.name)),
+                format!("documents[{at}].alias.name"),
+                "the alias {} is declared twice",
+                alias.name
+            ),
             Some(kind @ (Kind::Config(config) | Kind::Secret(config))) => {
                 let noun = if matches!(kind, Kind::Secret(_)) { "secret" } else { "config" };
                 require!(
@@ -38,7 +44,7 @@ pub fn check_together(documents: &[Document]) -> Result<(), Error> {
                 )
             }
             None => {
-                let message = "give a job, a config, a secret or a quota".into();
+                let message = "give a job, an alias, a config, a secret or a quota".into();
                 return Err(invalid(format!("documents[{at}]"), message));
             }
         }

@@ -2,7 +2,10 @@
 
 use omega_proto::v1::{ConfigKind, Error, Import, JobSpec, TaskSpec, import::To};
 
-use super::{at_most, check_name, config::check_data_key, require, task::check_variable};
+use super::{
+    at_most, check_label, check_name, config::check_data_key, containers::complete_inner_path,
+    placement::each_up_to, require, task::check_variable,
+};
 use crate::limits::{MAX_IMPORT_PATH_BYTES, MAX_IMPORTS};
 
 /// Where in a task an import is declared.
@@ -33,7 +36,11 @@ fn of_task(task: &TaskSpec) -> impl Iterator<Item = (Place, &Import)> {
     })
 }
 
-pub(super) fn complete_import(import: &mut Import) -> Result<(), Error> {
+pub(super) fn complete_imports(imports: &mut [Import], is_contained: bool) -> Result<(), Error> {
+    each_up_to(MAX_IMPORTS, "imports", imports, |import| complete_import(import, is_contained))
+}
+
+fn complete_import(import: &mut Import, is_contained: bool) -> Result<(), Error> {
     require!(ConfigKind::try_from(import.kind).is_ok(), "kind", "this kind is not known");
     if import.kind() == ConfigKind::Unspecified {
         import.set_kind(ConfigKind::Config);
@@ -42,11 +49,22 @@ pub(super) fn complete_import(import: &mut Import) -> Result<(), Error> {
     if !import.key.is_empty() {
         check_data_key("key", &import.key)?;
     }
-    import.to.take_if(|to| matches!(to, To::Variable(name) if name.is_empty()));
-    match &import.to {
+    import.to.take_if(|to| [To::Variable(String::new()), To::RegistryLogin(false)].contains(to));
+    let (is_secret, has_volume) = (import.kind() == ConfigKind::Secret, !import.volume.is_empty());
+    let only = "this is only for containers; give the job an image";
+    require!(is_contained || !has_volume, "volume", "{only}");
+    match &mut import.to {
         Some(To::Path(path)) => {
-            check_relative(path)?;
-            let default = if import.kind() == ConfigKind::Secret { 0o600 } else { 0o644 };
+            if has_volume {
+                check_label("volume", &import.volume)?;
+            }
+            if is_contained && !has_volume && path.starts_with('/') {
+                complete_inner_path("path", path)?;
+            } else if !(has_volume && path == "." && import.key.is_empty()) {
+                check_relative("path", path)?;
+            }
+            // Nobody outside the task can reach a container's files, and its user is not known yet.
+            let default = if is_secret && !is_contained { 0o600 } else { 0o644 };
             let mode = *import.mode.get_or_insert(default);
             require!(
                 mode <= 0o777,
@@ -55,20 +73,29 @@ pub(super) fn complete_import(import: &mut Import) -> Result<(), Error> {
             );
             return Ok(());
         }
+        Some(To::RegistryLogin(_)) => {
+            require!(is_contained, "registry_login", "{only}");
+            require!(
+                is_secret && import.key.is_empty(),
+                "registry_login",
+                "a login is a whole secret"
+            );
+        }
         Some(To::Variable(name)) => check_variable("variable", name)?,
         None if import.key.is_empty() => {}
         None => check_variable("key", &import.key)?,
     }
+    require!(!has_volume, "volume", "this is only for an import with a path");
     require!(import.mode.is_none(), "mode", "this is only for an import with a path");
     Ok(())
 }
 
-fn check_relative(path: &str) -> Result<(), Error> {
-    at_most("path", path.len(), MAX_IMPORT_PATH_BYTES, "bytes")?;
+pub(super) fn check_relative(field: &str, path: &str) -> Result<(), Error> {
+    at_most(field, path.len(), MAX_IMPORT_PATH_BYTES, "bytes")?;
     let is_name = |part: &str| !matches!(part, "" | "." | "..") && part.len() <= 255;
     require!(
         path.split('/').all(is_name) && !path.contains('\0'),
-        "path",
+        field,
         "{path:?} is not a path within the task's folder: give one such as conf/app.ini, with no '/' at \
          either end and no part that is empty, '.', '..' or over 255 bytes"
     );
@@ -80,12 +107,14 @@ pub(super) fn check_paths_apart(task: &TaskSpec) -> Result<(), Error> {
     at_most("imports", of_task(task).count(), MAX_IMPORTS, "imports in all")?;
     let paths = || {
         of_task(task).filter_map(|(place, import)| match &import.to {
-            Some(To::Path(path)) => Some((place, path.as_str(), import.key.is_empty())),
+            Some(To::Path(path)) => {
+                Some((place, &import.volume, path.as_str(), import.key.is_empty()))
+            }
             _ => None,
         })
     };
-    for (file_place, file, _) in paths().filter(|&(_, _, is_folder)| !is_folder) {
-        for (place, path, is_folder) in paths() {
+    for (file_place, volume, file, _) in paths().filter(|&(.., is_folder)| !is_folder) {
+        for (place, _, path, is_folder) in paths().filter(|other| other.1 == volume) {
             let rest = path.strip_prefix(file);
             require!(
                 !rest.is_some_and(|rest| rest.starts_with('/') || (rest.is_empty() && is_folder)),

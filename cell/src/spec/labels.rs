@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use omega_proto::v1::{Error, Operator, Requirement};
+use omega_proto::v1::{Error, Operator, Requirement, Selector};
 
 use super::{
     names::{check_key, check_value},
@@ -13,7 +13,11 @@ use super::{
 pub fn meets(labels: &BTreeMap<String, String>, requirement: &Requirement) -> bool {
     let value = labels.get(&requirement.label);
     let listed = || value.is_some_and(|value| requirement.values.contains(value));
+    let number = |text: &String| text.parse::<i64>().ok();
+    let numbers = || value.and_then(number).zip(requirement.values.first().and_then(number));
     match requirement.operator() {
+        Operator::Above => numbers().is_some_and(|(is, bound)| is > bound),
+        Operator::Below => numbers().is_some_and(|(is, bound)| is < bound),
         Operator::Unspecified | Operator::In => listed(),
         Operator::NotIn => !listed(),
         Operator::Exists => value.is_some(),
@@ -27,11 +31,20 @@ pub fn show_requirement(requirement: &Requirement) -> String {
     match (requirement.operator(), &requirement.values[..]) {
         (Operator::Exists, _) => label.clone(),
         (Operator::Absent, _) => format!("!{label}"),
+        (Operator::Above, bound) => format!("{label}>{}", bound.concat()),
+        (Operator::Below, bound) => format!("{label}<{}", bound.concat()),
         (Operator::NotIn, [value]) => format!("{label}!={value}"),
         (Operator::NotIn, values) => format!("{label} notin ({})", values.join(",")),
         (_, [value]) => format!("{label}={value}"),
         (_, values) => format!("{label} in ({})", values.join(",")),
     }
+}
+
+/// Spells selectors of which one must be met.
+pub fn show_selectors(selectors: &[Selector]) -> String {
+    let show =
+        |it: &Selector| Vec::from_iter(it.requirements.iter().map(show_requirement)).join(",");
+    Vec::from_iter(selectors.iter().map(show)).join(" or ")
 }
 
 pub(super) fn check_labels(field: &str, labels: &BTreeMap<String, String>) -> Result<(), Error> {
@@ -56,6 +69,11 @@ pub(super) fn complete_requirement(requirement: &mut Requirement) -> Result<(), 
         Operator::In | Operator::NotIn => {
             require!(!requirement.values.is_empty(), "values", "give at least one value")
         }
+        Operator::Above | Operator::Below => require!(
+            matches!(&requirement.values[..], [bound] if bound.parse::<i64>().is_ok()),
+            "values",
+            "give one whole number"
+        ),
         _ => require!(requirement.values.is_empty(), "values", "this operator takes no values"),
     }
     requirement.values.iter().try_for_each(|value| check_value("values", value))

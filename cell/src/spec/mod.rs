@@ -1,8 +1,10 @@
 //! Specs: their defaults, their checks, and the form in which the cell keeps them.
 
+mod alias;
 mod changes;
 mod checks;
 mod config;
+mod containers;
 mod documents;
 mod imports;
 mod job;
@@ -18,21 +20,25 @@ mod task;
 
 use std::sync::Arc;
 
+pub use alias::complete_alias;
 pub use changes::changed_fields;
 pub(crate) use changes::{Impact, changes};
 pub use config::complete_config;
+pub use containers::containers_of;
 pub use documents::check_together;
 pub(crate) use imports::all as imports_of;
 pub use job::complete;
-pub use labels::{meets, show_requirement};
+pub use labels::{meets, show_requirement, show_selectors};
 pub use names::namespace_or_default;
 pub(crate) use names::{check_label, check_name, check_unix_user};
 pub use node::complete_node;
 use omega_proto::v1::{self, Error, JobType, Reason};
 pub use quota::check_quota;
 pub use schedule::Schedule;
+#[doc(hidden)]
+pub use task::has_own_process;
 
-use crate::{JobId, Resources};
+use crate::{Abilities, JobId, Resources};
 
 /// One version of a job's spec, with the defaults filled in. It never changes.
 #[derive(Debug)]
@@ -47,6 +53,7 @@ pub struct Spec {
     actor: String,
     cause: String,
     needs: Resources,
+    abilities: Abilities,
     pub(crate) namespace: Arc<str>,
     pub(crate) scheduler: Arc<str>,
 }
@@ -158,6 +165,11 @@ impl Spec {
         &self.needs
     }
 
+    /// What its containers need of a node.
+    pub fn abilities(&self) -> Abilities {
+        self.abilities
+    }
+
     /// The ports that one task reserves.
     pub fn ports(&self) -> &[v1::Port] {
         self.declared.task.as_ref().map_or(&[], |task| &task.ports)
@@ -197,6 +209,7 @@ impl From<v1::SpecVersion> for Spec {
             actor: record.actor,
             cause: record.cause,
             needs: resources.map(Resources::from).unwrap_or_default(),
+            abilities: declared.task.as_ref().map(Abilities::of_task).unwrap_or_default(),
             namespace: declared.namespace.as_str().into(),
             scheduler: declared.scheduler.as_str().into(),
             declared,

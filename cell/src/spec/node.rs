@@ -1,6 +1,6 @@
 //! The defaults and checks of a node's spec.
 
-use omega_proto::v1::{Error, NodeSpec};
+use omega_proto::v1::{Error, HostAccess, NodeSpec};
 use prost::Message;
 
 use super::{at_most, check_name, job::check_resources, labels::check_labels, require};
@@ -18,6 +18,11 @@ pub fn complete_node(mut spec: NodeSpec) -> Result<NodeSpec, Error> {
         spec.max_tasks = DEFAULT_MAX_TASKS;
     }
     at_most("max_tasks", spec.max_tasks, MAX_TASKS_PER_NODE, "tasks")?;
+
+    if let Some(driver) = &spec.containers {
+        let known = driver.allows().filter(|&it| it != HostAccess::Unspecified).count();
+        require!(known == driver.allows.len(), "containers.allows", "this access is not known");
+    }
 
     let capacity = spec.capacity.get_or_insert_default();
     check_resources(capacity).map_err(|error| error.within("capacity"))?;

@@ -7,6 +7,10 @@ use crate::limits::MAX_RULES;
 
 pub(super) fn complete_placement(placement: &mut Placement) -> Result<(), Error> {
     each("selector", &mut placement.selector, complete_requirement)?;
+    each("any_of", &mut placement.any_of, |selector| {
+        require!(!selector.requirements.is_empty(), "requirements", "give at least one condition");
+        each("requirements", &mut selector.requirements, complete_requirement)
+    })?;
     each("prefer", &mut placement.prefer, complete_requirement)?;
     each("tolerations", &mut placement.tolerations, |toleration| {
         match toleration.taint.as_str() {
@@ -39,9 +43,18 @@ fn check_affinity(rule: &mut Affinity) -> Result<(), Error> {
 pub(super) fn each<T>(
     field: &str,
     items: &mut [T],
+    check: impl FnMut(&mut T) -> Result<(), Error>,
+) -> Result<(), Error> {
+    each_up_to(MAX_RULES, field, items, check)
+}
+
+pub(super) fn each_up_to<T>(
+    limit: usize,
+    field: &str,
+    items: &mut [T],
     mut check: impl FnMut(&mut T) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    at_most(field, items.len(), MAX_RULES, "entries")?;
+    at_most(field, items.len(), limit, "entries")?;
     (items.iter_mut().enumerate()).try_for_each(|(at, item)| {
         check(item).map_err(|error| error.within(format!("{field}[{at}]")))
     })

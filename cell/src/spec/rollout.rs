@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use omega_proto::v1::{CutOff, Error, JobSpec, JobType, Portion, Rollout, portion::Of};
 
-use super::{Spec, at_most, checks::check_port_name, is_finite, require};
+use super::{Spec, alias::check_port, at_most, checks::check_port_name, is_finite, require};
 use crate::limits::MAX_DURATION_MS;
 
 const QUARTER: Portion = Portion { of: Some(Of::Percent(25)) };
@@ -125,7 +125,7 @@ fn check_expose(spec: &JobSpec) -> Result<(), Error> {
     for (name, &number) in &spec.expose {
         let field = format!("expose.{name}");
         check_port_name(&field, name, ports)?;
-        require!((1..=u16::MAX.into()).contains(&number), field, "{number} is not a port number");
+        check_port(&field, number)?;
         require!(numbers.insert(number), field, "the port {number} is exposed twice");
         require!(
             ports.iter().all(|port| port.number != number),

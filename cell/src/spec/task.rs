@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use omega_proto::v1::{Error, JobType, Port, Process, ProcessKind, TaskSpec};
+use omega_proto::v1::{Error, JobType, Limits, Port, Process, ProcessKind, TaskSpec};
 
 use super::{
     at_most, check_label,
     checks::complete_health,
-    imports::{check_paths_apart, complete_import},
+    containers::{complete_containers, containers_of},
+    imports::{check_paths_apart, complete_imports},
     is_finite,
     job::{check_command, check_path, check_resources},
     placement::each,
@@ -22,17 +23,22 @@ const DEFAULT_STOP_GRACE_MS: u64 = 10_000;
 const DEFAULT_STOP_DELAY_MS: u64 = 1000;
 
 pub(super) fn complete_task(task: &mut TaskSpec, kind: JobType) -> Result<(), Error> {
-    let has_main = task.processes.iter().any(is_main);
+    complete_containers(task, kind)?;
+    let is_contained = containers_of(task).next().is_some();
     if kind == JobType::Mapreduce {
-        require!(!has_main, "processes", "a mapreduce job can add only init steps and sidecars");
-    } else if has_main && task.command.is_empty() {
+        require!(
+            !task.processes.iter().any(is_main),
+            "processes",
+            "a mapreduce job can add only init steps and sidecars"
+        );
+    } else if !has_own_process(task) {
         require!(
             task.health.as_ref().is_none_or(|health| *health == Default::default()),
             "health",
             "these checks are for `command`, and the task has none; give them to one of its processes"
         );
     } else {
-        check_command("command", &task.command)?;
+        check_program(&task.command, is_contained)?;
     }
     check_surroundings(&task.env, &task.workdir)?;
     complete_limits(task)?;
@@ -40,11 +46,9 @@ pub(super) fn complete_task(task: &mut TaskSpec, kind: JobType) -> Result<(), Er
     check_ports(task)?;
     complete_stop(task, kind)?;
     complete_health(&mut task.health, &task.ports, kind)?;
-    each("imports", &mut task.imports, complete_import)?;
+    complete_imports(&mut task.imports, is_contained)?;
 
-    let mut names = BTreeSet::from_iter(
-        (!task.command.is_empty() || kind == JobType::Mapreduce).then(|| "main".to_owned()),
-    );
+    let mut names = BTreeSet::from_iter(has_own_process(task).then(|| "main".to_owned()));
     each("processes", &mut task.processes, |process| {
         check_label("name", &process.name)?;
         require!(
@@ -58,6 +62,18 @@ pub(super) fn complete_task(task: &mut TaskSpec, kind: JobType) -> Result<(), Er
     check_paths_apart(task)
 }
 
+/// Whether the task's own `command`, or its image's, runs beside its `processes`.
+pub fn has_own_process(task: &TaskSpec) -> bool {
+    !task.command.is_empty()
+        || task.container.as_ref().is_some_and(|container| !container.args.is_empty())
+        || !task.processes.iter().any(is_main)
+}
+
+/// An image has a program of its own.
+fn check_program(command: &[String], is_contained: bool) -> Result<(), Error> {
+    if is_contained && command.is_empty() { Ok(()) } else { check_command("command", command) }
+}
+
 fn is_main(process: &Process) -> bool {
     matches!(process.kind(), ProcessKind::Unspecified | ProcessKind::Main)
 }
@@ -67,7 +83,8 @@ fn complete_process(process: &mut Process, ports: &[Port], job: JobType) -> Resu
     if is_main(process) {
         process.set_kind(ProcessKind::Main);
     }
-    check_command("command", &process.command)?;
+    let is_contained = process.container.is_some();
+    check_program(&process.command, is_contained)?;
     check_surroundings(&process.env, &process.workdir)?;
     complete_health(&mut process.health, ports, job)?;
     require!(
@@ -75,7 +92,7 @@ fn complete_process(process: &mut Process, ports: &[Port], job: JobType) -> Resu
         "health",
         "an init step has no checks; it just has to succeed"
     );
-    each("imports", &mut process.imports, complete_import)
+    complete_imports(&mut process.imports, is_contained)
 }
 
 fn check_surroundings(env: &BTreeMap<String, String>, workdir: &str) -> Result<(), Error> {
@@ -117,6 +134,11 @@ fn complete_stop(task: &mut TaskSpec, kind: JobType) -> Result<(), Error> {
 
 fn complete_limits(task: &mut TaskSpec) -> Result<(), Error> {
     let limits = task.limits.get_or_insert_default();
+    limits.processes.get_or_insert(DEFAULT_PROCESSES);
+    check_limits(*limits)
+}
+
+pub(super) fn check_limits(limits: Limits) -> Result<(), Error> {
     for (field, limit) in
         [("limits.cpu_millis", limits.cpu_millis), ("limits.memory_bytes", limits.memory_bytes)]
     {
@@ -127,7 +149,7 @@ fn complete_limits(task: &mut TaskSpec) -> Result<(), Error> {
         );
         at_most(field, limit.unwrap_or(0), MAX_QUANTITY, "units")?;
     }
-    let processes = *limits.processes.get_or_insert(DEFAULT_PROCESSES);
+    let processes = limits.processes.unwrap_or(DEFAULT_PROCESSES);
     require!(
         processes > 0,
         "limits.processes",

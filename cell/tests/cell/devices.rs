@@ -28,7 +28,7 @@ fn picked_ports_all_differ() {
     world.offer(web, Vec::from_iter((0..8).map(|index| on(index, 1 + index % 2))));
     let ports: BTreeSet<_> = live(&world.cell).flat_map(|attempt| attempt.ports()).collect();
     assert_eq!(ports.len(), 24);
-    assert!(ports.iter().all(|port| (20_000..32_000).contains(*port)), "{ports:?}");
+    assert!(ports.iter().all(|port| (20_000..30_000).contains(*port)), "{ports:?}");
 }
 
 #[test]

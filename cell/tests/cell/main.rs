@@ -1,10 +1,12 @@
 //! The cell's rules: as named scenarios, and as properties of random commands.
 #![allow(clippy::unwrap_used)]
 
+mod aliases;
 mod attempts;
 mod checker;
 mod configs;
 mod conflicts;
+mod containers;
 mod control;
 mod dependencies;
 mod devices;

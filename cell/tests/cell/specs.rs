@@ -131,7 +131,7 @@ fn bad_nodes_quotas_and_sets_of_documents_are_refused() {
         Invalid limits[0].band: name the band that this limits
         Invalid limits[1].band: the band batch is listed twice
         Invalid documents: there is nothing to apply
-        Invalid documents[0]: give a job, a config, a secret or a quota
+        Invalid documents[0]: give a job, an alias, a config, a secret or a quota
         TooLarge documents: 20001 documents is over the limit of 20000
         Invalid documents[1].job.name: the job job is declared twice
     "#]].assert_eq(&told);

@@ -22,7 +22,7 @@ fn a_held_job_keeps_its_running_tasks_and_starts_no_more() {
 }
 
 fn rerun_failed(world: &mut World, job: JobSpec) -> Result<JobId, Reason> {
-    let documents = vec![Document { kind: Some(document::Kind::Job(job)), if_revision: None }];
+    let documents = vec![Document { kind: Some(document::Kind::Job(job)), ..Default::default() }];
     let request =
         ApplyRequest { documents, new_run: true, keep_succeeded: true, ..Default::default() };
     let outcome::Kind::Applied(response) =

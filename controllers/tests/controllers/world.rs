@@ -191,7 +191,8 @@ impl World {
 /// What happens to it.
 impl World {
     pub(crate) fn try_apply(&mut self, job: JobSpec) -> Result<JobId, Error> {
-        let documents = vec![Document { kind: Some(document::Kind::Job(job)), if_revision: None }];
+        let documents =
+            vec![Document { kind: Some(document::Kind::Job(job)), ..Default::default() }];
         let outcome = self.act(Action::Apply(ApplyRequest { documents, ..Default::default() }))?;
         let outcome::Kind::Applied(response) = outcome else { panic!() };
         Ok(JobId(response.results[0].job_id))

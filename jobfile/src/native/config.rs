@@ -2,6 +2,7 @@
 
 use std::{fs, io::Read};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use omega_proto::v1::ConfigSpec;
 
 use super::Reader;
@@ -33,7 +34,11 @@ impl Reader<'_> {
         }
         match field.entries().unwrap_or_default().as_slice() {
             [("file", path)] => self.contents(path),
-            _ => Err(field.not("text (in quotes, if it holds brackets or `: `) or `{file: PATH}`")),
+            [("base64", encoded)] => {
+                let text: String = encoded.text()?.split_whitespace().collect();
+                BASE64_STANDARD.decode(text).map_err(|_| field.error(Problem::Base64))
+            }
+            _ => Err(field.not("text (in quotes, if it holds brackets or `: `), `{file: PATH}` or `{base64: TEXT}`")),
         }
     }
 

@@ -24,7 +24,8 @@ pub(super) fn is_import(value: &Field) -> bool {
 }
 
 impl Reader<'_> {
-    /// From `env_from`, `env` and `files`, in that order, so that a variable which is named wins.
+    /// From `env_from`, `env`, `files`, `volumes` and `pull_secrets`, in that order, so that a variable
+    /// which is named wins.
     pub(super) fn imports(&self, process: &Record) -> Result<Vec<Import>, Error> {
         let mut imports =
             process.get("env_from", |field| field.each(|item| self.all_variables(item)))?;
@@ -36,7 +37,23 @@ impl Reader<'_> {
         for (path, field) in process.get("files", files)? {
             imports.push(self.file(path, &field)?);
         }
+        for (volume, content) in process.get("volumes", Field::entries)? {
+            for (path, sources) in files(&content)? {
+                let in_volume =
+                    |it: &Field| Ok(Import { volume: volume.into(), ..self.file(path, it)? });
+                imports.extend(sources.each(in_volume)?);
+            }
+        }
+        imports.extend(process.get("pull_secrets", |field| field.each(|item| self.login(item)))?);
         Ok(imports)
+    }
+
+    fn login(&self, field: &Field) -> Result<Import, Error> {
+        let import = match is_import(field) {
+            true => self.import(field, &["secret", "optional"])?.0,
+            false => Import { name: field.filled_text()?, ..Import::default() },
+        };
+        Ok(Import { kind: ConfigKind::Secret.into(), to: Some(To::RegistryLogin(true)), ..import })
     }
 
     fn all_variables(&self, field: &Field) -> Result<Import, Error> {

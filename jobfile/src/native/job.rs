@@ -3,7 +3,8 @@
 use omega_proto::v1::{JobSpec, JobType, MapReduceSpec};
 
 use super::{
-    Reader, keys,
+    Reader, container, keys,
+    processes::has_image,
     record::{Record, parsed, positive, unless_empty},
     schedule::schedule,
     service::{CUT_OFFS, expose, portion},
@@ -18,9 +19,11 @@ use crate::{
 impl Reader<'_> {
     pub(super) fn job(&self, document: &Field) -> Result<JobSpec, Error> {
         for (key, field) in document.entries()? {
-            keys::check_supported(key).map_err(|problem| field.error(problem))?;
+            keys::check_level(key).map_err(|problem| field.error(problem))?;
         }
-        let job = self.record(document, keys::JOB)?;
+        let job =
+            self.record(document, &[keys::JOB, &container::KEYS, &container::SANDBOX].concat())?;
+        self.is_contained.set(has_image(&job)?);
         let declared_type = job.optional("type", |field| field.choice(&keys::TYPES))?;
         let job_type = declared_type.unwrap_or(JobType::Batch);
         job.check_keys(|key| keys::check_applies(key, job_type))?;

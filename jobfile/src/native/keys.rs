@@ -8,7 +8,7 @@ use crate::Problem;
 pub(super) const TYPES: [(&str, JobType); 4] =
     [("service", Service), ("batch", Batch), ("mapreduce", Mapreduce), ("system", System)];
 
-/// Every key of a job.
+/// Every key of a job, but those of its container.
 #[rustfmt::skip]
 pub(super) const JOB: &[&str] = &[
     "job", "namespace", "labels", "annotations", "type", "scheduler", "parameters", "tasks", "priority",
@@ -18,7 +18,8 @@ pub(super) const JOB: &[&str] = &[
     "after", "retries", "max_failures", "time_limit", "deadline", "parallelism", "gang",
     "schedule", "time_zone", "overlap",
     "input", "map", "combine", "reduce", "split_size", "reducers", "workers", "output", "overwrite",
-    "selector", "prefer", "tolerate", "spread", "near", "avoid", "max_per_node", "gpu_models",
+    "selector", "prefer", "tolerate", "spread", "near", "avoid", "max_per_node", "gpu_models", "any_of",
+    "volumes", "pull_secrets", "hold", "generate_name",
 ];
 
 /// Words from other systems, which no edit distance leads back to ours.
@@ -26,12 +27,15 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("job", &["name"]),
     ("type", &["kind"]),
     ("tasks", &["replicas", "count", "completions"]),
-    ("command", &["cmd", "args", "run", "script", "exec"]),
+    ("command", &["cmd", "entrypoint", "run", "script", "exec"]),
     ("env", &["environment"]),
     ("workdir", &["cwd", "working_dir", "workingdir"]),
     ("resources", &["requests"]),
     ("env_from", &["secrets", "configs", "env_file", "imports"]),
-    ("files", &["volumes", "mounts", "volumemounts"]),
+    ("mounts", &["volumemounts"]),
+    ("pull", &["pull_policy", "imagepullpolicy"]),
+    ("pull_secrets", &["imagepullsecrets"]),
+    ("hold", &["suspend"]),
     ("init", &["init_containers", "initcontainers"]),
     ("processes", &["containers", "pids"]),
     ("health", &["readiness", "readinessprobe", "healthcheck", "health_check", "check"]),
@@ -59,21 +63,19 @@ const SYNONYMS: &[(&str, &[&str])] = &[
     ("tolerate", &["tolerations"]),
 ];
 
-/// Refuses a job's key that is planned but has no effect yet, or that belongs one level down.
-pub(super) fn check_supported(key: &str) -> Result<(), Problem> {
-    let (what, advice) = match key {
-        "image" => ("container images", "remove this key to run the command as a plain process"),
-        "cpu" | "memory" | "gpu" => return Err(Problem::ResourceAtTop(key.to_owned())),
-        _ => return Ok(()),
-    };
-    Err(Problem::Unsupported { what, advice })
+/// Refuses a job's key that belongs one level down.
+pub(super) fn check_level(key: &str) -> Result<(), Problem> {
+    match key {
+        "cpu" | "memory" | "gpu" => Err(Problem::ResourceAtTop(key.to_owned())),
+        _ => Ok(()),
+    }
 }
 
 /// Refuses a key that means nothing to this type of job, whatever its value.
 pub(super) fn check_applies(key: &str, job_type: JobType) -> Result<(), Problem> {
     let types: &[JobType] = match key {
         "tasks" => &[Service, Batch],
-        "command" | "processes" => &[Service, Batch, System],
+        "command" | "processes" | "image" => &[Service, Batch, System],
         "health" | "expose" | "rollout" | "stop_delay" => &[Service, System],
         "retries" | "max_failures" | "time_limit" | "deadline" | "parallelism" | "schedule"
         | "time_zone" | "overlap" => &[Batch, Mapreduce],

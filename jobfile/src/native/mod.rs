@@ -1,7 +1,9 @@
 //! Omega's own file format: tells what a document declares, and reads it.
 
+mod alias;
 mod checks;
 mod config;
+mod container;
 mod imports;
 mod job;
 mod keys;
@@ -14,10 +16,10 @@ mod schedule;
 mod service;
 mod task;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 pub use keys::nearest;
-use omega_proto::v1::document::Kind;
+use omega_proto::v1::{Document, document::Kind};
 pub(crate) use origin::Origin;
 
 use crate::{
@@ -26,19 +28,36 @@ use crate::{
     yaml::{Field, Node, Value},
 };
 
-const KINDS: [&str; 4] = ["job", "quota", "config", "secret"];
+const KINDS: [&str; 5] = ["job", "alias", "quota", "config", "secret"];
 
-/// Reads one document into its spec and the paths of the keys that it ignored.
-pub(crate) fn read(file: &File, root: &Node) -> Result<(Kind, Vec<String>), Error> {
-    let reader = Reader { file, ignored: RefCell::default() };
-    let kind = reader.document(&Field::root(&file.name, root))?;
-    Ok((kind, reader.ignored.into_inner()))
+/// What one document says.
+pub(crate) struct Reading {
+    pub(crate) document: Document,
+    /// The paths of the keys that have no effect.
+    pub(crate) ignored: Vec<String>,
+    /// Whether the job's name is only the start of one.
+    pub(crate) generates_name: bool,
+}
+
+pub(crate) fn read(file: &File, root: &Node) -> Result<Reading, Error> {
+    let reader = Reader { file, ignored: RefCell::default(), is_contained: Cell::new(false) };
+    let root = Field::root(&file.name, root);
+    let kind = Some(reader.document(&root)?);
+    let entries = root.entries()?;
+    let flag = |key| entries.iter().find(|it| it.0 == key).map(|it| it.1.boolean()).transpose();
+    Ok(Reading {
+        document: Document { kind, held: flag("hold")?, if_revision: None },
+        generates_name: flag("generate_name")?.unwrap_or(false),
+        ignored: reader.ignored.into_inner(),
+    })
 }
 
 /// What the parts of one document share while they are read.
 struct Reader<'a> {
     file: &'a File,
     ignored: RefCell<Vec<String>>,
+    /// Whether the job runs in containers, where this machine's paths mean nothing.
+    is_contained: Cell<bool>,
 }
 
 impl Reader<'_> {
@@ -47,9 +66,9 @@ impl Reader<'_> {
             return Err(document.not("a document with keys such as `job: NAME`"));
         }
         let entries = document.entries()?;
-        if let Some((_, field)) = entries.iter().find(|(key, _)| *key == "apiVersion") {
-            let advice = "declare the work with `job: NAME`";
-            return Err(field.error(Problem::Unsupported { what: "Kubernetes manifests", advice }));
+        let has = |wanted| entries.iter().any(|(key, _)| *key == wanted);
+        if has("kind") && has("metadata") {
+            return Err(document.error(Problem::MissingKey("apiVersion")));
         }
         let mut kinds = entries.iter().filter(|(key, _)| KINDS.contains(key));
         match (kinds.next(), kinds.next()) {
@@ -63,6 +82,7 @@ impl Reader<'_> {
                 Err(second.error(Problem::SecondKind(first.to_string())))
             }
             (Some(("job", _)), None) => self.job(document).map(Kind::Job),
+            (Some(("alias", _)), None) => self.alias(document).map(Kind::Alias),
             (Some(("quota", _)), None) => self.quota(document).map(Kind::Quota),
             (Some(("config", _)), None) => self.config("config", document).map(Kind::Config),
             (Some(_), None) => self

@@ -7,7 +7,7 @@ use crate::{
     Location,
     parse::BANDS,
     source::File,
-    yaml::{Field, Node, Value},
+    yaml::{self, Field, Node, Value},
 };
 
 /// The API's paths that a file spells another way, the more specific first. What follows the
@@ -18,6 +18,8 @@ const RENAMED: &[(&str, &str)] = &[
     ("job.deadline_ms", "deadline"),
     ("job.task.stop_grace_ms", "stop_grace"),
     ("job.task.stop_delay_ms", "stop_delay"),
+    ("job.task.container", ""),
+    ("job.task.sandbox", ""),
     ("job.task", ""),
     ("job.placement.tolerations", "tolerate"),
     ("job.placement", ""),
@@ -27,6 +29,8 @@ const RENAMED: &[(&str, &str)] = &[
     ("job.schedule.time_zone", "time_zone"),
     ("job.schedule.overlap", "overlap"),
     ("job", ""),
+    ("alias.name", "alias"),
+    ("alias", ""),
     ("quota.namespace", "quota"),
     ("quota", ""),
     ("config.name", "config"),
@@ -39,6 +43,9 @@ const RENAMED: &[(&str, &str)] = &[
 /// The same for fields below the top, tried when the file has no key of the API's name.
 const RENAMED_WITHIN: &[(&str, &str)] = &[
     ("resources", ""),
+    ("container", ""),
+    ("add_capabilities", "capabilities.add"),
+    ("drop_capabilities", "capabilities.drop"),
     ("custom", ""),
     ("cpu_millis", "cpu"),
     ("memory_bytes", "memory"),
@@ -73,12 +80,20 @@ impl Origin {
         Self { file: file.name.clone(), root }
     }
 
+    pub(crate) fn root(&self) -> Field<'_> {
+        Field::root(&self.file, &self.root)
+    }
+
+    pub(crate) fn yaml(&self) -> String {
+        yaml::print(&self.root)
+    }
+
     /// Follows the path of a field of `Document`, such as `job.task.ports[1].name`, as far as the
     /// file goes.
     pub(crate) fn locate(&self, path: &str) -> Location {
         let path = path.trim_start_matches('.');
         let mut path = rename(path, RENAMED).unwrap_or_else(|| path.to_owned());
-        let mut field = Field::root(&self.file, &self.root);
+        let mut field = self.root();
         loop {
             let rest = path.trim_start_matches('.');
             if let Some(renamed) = rename(rest, CHECKS) {
@@ -148,6 +163,8 @@ fn by_gathered_index<'a, 'p>(field: &Field<'a>, path: &'p str) -> Option<(Field<
         "imports" => (child("env_from").iter().flat_map(Field::items))
             .chain(values("env").filter(is_import))
             .chain(values("files"))
+            .chain(values("volumes").flat_map(|it| it.children()).flat_map(|it| it.items()))
+            .chain(child("pull_secrets").iter().flat_map(Field::items))
             .collect(),
         "processes" => {
             let groups = processes::GROUPS.iter().filter_map(|(key, _)| members(key));
@@ -165,6 +182,7 @@ fn elements<'a>(field: &Field<'a>) -> Vec<Field<'a>> {
         _ => vec![map.clone()],
     };
     match field.path() {
+        path if path.ends_with("mounts") => field.children(),
         "selector" | "prefer" | "ports" => field.items().iter().flat_map(values).collect(),
         "limits" => BANDS.iter().filter_map(|(band, ..)| Some(by_key(field, band)?.0)).collect(),
         _ => field.items(),

@@ -1,6 +1,6 @@
 //! Reads the keys that say where a job's tasks may run.
 
-use omega_proto::v1::{Affinity, Operator, Placement, Requirement, Spread, Toleration};
+use omega_proto::v1::{Affinity, Operator, Placement, Requirement, Selector, Spread, Toleration};
 
 use super::{
     Reader,
@@ -16,6 +16,9 @@ impl Reader<'_> {
     pub(super) fn placement(&self, job: &Record) -> Result<Placement, Error> {
         Ok(Placement {
             selector: job.get("selector", requirements)?,
+            any_of: job.get("any_of", |field| {
+                field.each(|it| Ok(Selector { requirements: requirements(it)? }))
+            })?,
             prefer: job.get("prefer", requirements)?,
             tolerations: job.get("tolerate", |field| field.each(toleration))?,
             spread: job.get("spread", |field| field.each(|item| self.spread(item)))?,

@@ -1,9 +1,9 @@
 //! Reads the processes that a task has beside its `command`.
 
-use omega_proto::v1::{Process, ProcessKind};
+use omega_proto::v1::{Container, Process, ProcessKind};
 
 use super::{
-    Reader,
+    Reader, container,
     imports::plain_env,
     record::{Record, unless_empty},
 };
@@ -19,8 +19,11 @@ pub(super) const GROUPS: [(&str, ProcessKind); 3] = [
     ("processes", ProcessKind::Main),
 ];
 
-const KEYS: [&str; 9] =
-    ["name", "command", "env", "env_from", "files", "workdir", "health", "liveness", "startup"];
+#[rustfmt::skip]
+const KEYS: [&str; 11] = [
+    "name", "command", "env", "env_from", "files", "workdir", "health", "liveness", "startup",
+    "limits", "sidecar",
+];
 
 /// The processes under one key, each with the name that it has unless it gives one. They are a map
 /// by name, a list of maps, or a single command.
@@ -37,7 +40,7 @@ pub(super) fn members<'a>(key: &str, group: &Field<'a>) -> Result<Vec<(String, F
         Value::Map(_) | Value::Null => {
             let entries = group.entries()?;
             // Its `env` or `workdir` would otherwise be run as a command.
-            if entries.iter().any(|(name, _)| *name == "command") {
+            if entries.iter().any(|(name, _)| ["command", "image", "args"].contains(name)) {
                 return Ok(vec![(key.into(), group.clone())]);
             }
             Ok(entries.into_iter().map(|(name, field)| (name.into(), field)).collect())
@@ -45,30 +48,59 @@ pub(super) fn members<'a>(key: &str, group: &Field<'a>) -> Result<Vec<(String, F
     }
 }
 
+/// Whether a job, or any of its processes, names an image.
+pub(super) fn has_image(job: &Record) -> Result<bool, Error> {
+    let names_one =
+        |process: &Field| process.entries().is_ok_and(|it| it.iter().any(|it| it.0 == "image"));
+    let mut found = job.optional("image", |_| Ok(()))?.is_some();
+    for (key, _) in GROUPS {
+        found |= job.get(key, |group| members(key, group))?.iter().any(|(_, it)| names_one(it));
+    }
+    Ok(found)
+}
+
 impl Reader<'_> {
     pub(super) fn processes(&self, job: &Record) -> Result<Vec<Process>, Error> {
         let mut processes = Vec::new();
         for (key, kind) in GROUPS {
             for (name, field) in job.get(key, |group| members(key, group))? {
-                processes.push(Process { kind: kind.into(), ..self.process(name, &field)? });
+                processes.push(self.process(name, kind, &field)?);
             }
         }
         Ok(processes)
     }
 
-    fn process(&self, name: String, field: &Field) -> Result<Process, Error> {
+    fn process(&self, name: String, kind: ProcessKind, field: &Field) -> Result<Process, Error> {
         if !matches!(field.value(), Value::Map(_)) {
-            return Ok(Process { name, command: self.command(field)?, ..Process::default() });
+            let command = self.command(field)?;
+            return Ok(Process { name, kind: kind.into(), command, ..Process::default() });
         }
-        let process = self.record(field, &KEYS)?;
+        let process = self.record(field, &[&KEYS[..], &container::KEYS].concat())?;
+        let is_contained = self.is_contained.get();
+        process.check_keys(|key| match key {
+            "limits" if !is_contained => Err(Problem::NoImage),
+            "sidecar" if kind != ProcessKind::Init => Err(Problem::NotInit),
+            _ => Ok(()),
+        })?;
+        let container = Container {
+            limits: process.optional("limits", |field| self.task_limits(field))?,
+            ..self.container(&process)?.unwrap_or_default()
+        };
+        let command = |field: &Field| self.command(field);
         Ok(Process {
             name: process.optional("name", Field::filled_text)?.unwrap_or(name),
-            command: process.required("command", |field| self.command(field))?,
+            kind: if process.get("sidecar", Field::boolean)? { ProcessKind::Sidecar } else { kind }
+                .into(),
+            command: if is_contained {
+                process.get("command", command)
+            } else {
+                process.required("command", command)
+            }?,
             env: plain_env(&process)?,
-            workdir: process.get("workdir", |field| self.path(field))?,
+            workdir: process.get("workdir", |field| self.workdir(field))?,
             health: unless_empty(self.health(&process)?),
             imports: self.imports(&process)?,
-            ..Process::default()
+            container: unless_empty(container),
         })
     }
 }

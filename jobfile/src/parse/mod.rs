@@ -12,6 +12,7 @@ pub use duration::duration;
 pub(crate) use duration::duration_ms;
 pub(crate) use priority::BANDS;
 pub use priority::{max_priority, priority};
+pub(crate) use quantity::any_size;
 pub use quantity::{count, cpu, gpu, memory, size, small_count};
 pub use resources::resources;
 pub(crate) use resources::set_resource;

@@ -13,6 +13,8 @@ const SUFFIXES: [(&str, i32, u32); 16] = [
 /// No process runs in less, so a smaller number of bytes is one that has lost its unit.
 const MIN_UNITLESS_MEMORY: u64 = 1 << 20;
 
+const SIZE: &str = "a size such as `512Mi`, `4Gi` or `1G`";
+
 const WHOLE: i32 = 0;
 const THOUSANDTHS: i32 = 3;
 
@@ -37,6 +39,11 @@ pub fn size(text: &str) -> Result<u64, ParseError> {
     bytes(text, 0)
 }
 
+/// Bytes as Kubernetes reads them, which takes `512m` for one.
+pub(crate) fn any_size(text: &str) -> Result<u64, ParseError> {
+    Quantity::parse(text, SIZE)?.rounded_up(WHOLE)
+}
+
 /// A whole number, from `3`, `2k` or `1e3`.
 pub fn count(text: &str) -> Result<u64, ParseError> {
     Quantity::parse(text, "a whole number such as `3`")?.exact(WHOLE, "units")
@@ -49,7 +56,7 @@ pub fn small_count(text: &str) -> Result<u32, ParseError> {
 
 /// Kubernetes itself prints `1.2Gi` as `1288490188800m`, so only small amounts in `m` are slips.
 fn bytes(text: &str, min_unitless: u64) -> Result<u64, ParseError> {
-    let quantity = Quantity::parse(text, "a size such as `512Mi`, `4Gi` or `1G`")?;
+    let quantity = Quantity::parse(text, SIZE)?;
     let bytes = quantity.rounded_up(WHOLE)?;
     let unit = match quantity.suffix {
         "" if (1..min_unitless).contains(&bytes) => "bytes",

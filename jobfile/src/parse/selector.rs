@@ -39,6 +39,10 @@ fn requirement(condition: &str) -> Option<Requirement> {
         condition.split_once("==").or_else(|| condition.split_once('='))
     {
         (label, Operator::In, vec![value])
+    } else if let Some((label, bound)) = condition.split_once('>') {
+        (label, Operator::Above, vec![bound])
+    } else if let Some((label, bound)) = condition.split_once('<') {
+        (label, Operator::Below, vec![bound])
     } else if let Some(label) = condition.strip_prefix('!') {
         (label, Operator::Absent, Vec::new())
     } else {

@@ -23,6 +23,10 @@ impl<'a> Field<'a> {
         &self.path
     }
 
+    pub(crate) fn position(&self) -> Position {
+        self.position
+    }
+
     pub(crate) fn value(&self) -> &'a Value {
         self.value
     }
@@ -51,6 +55,22 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The last value of a map that has a key.
+    pub(crate) fn last(&self, key: &str) -> Result<Option<Self>, Error> {
+        match self.value {
+            Value::Map(entries) => {
+                Ok(entries.iter().rfind(|it| &*it.key == key).map(|it| self.child(it)))
+            }
+            _ => self.entries().map(|_| None),
+        }
+    }
+
+    /// Stands for a key that a map does not have.
+    pub(crate) fn lacking(&self, key: &str) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { path: format!("{}{dot}{key}", self.path), value: &Value::Null, ..*self }
+    }
+
     /// The items of a list. Any other value stands for a list of one.
     pub(crate) fn items(&self) -> Vec<Self> {
         match self.value {
@@ -59,6 +79,15 @@ impl<'a> Field<'a> {
                 items.iter().enumerate().map(|(index, item)| self.item(index, item)).collect()
             }
             _ => vec![self.clone()],
+        }
+    }
+
+    /// What a map or a list holds.
+    pub(crate) fn children(&self) -> Vec<Self> {
+        match self.value {
+            Value::Map(entries) => entries.iter().map(|entry| self.child(entry)).collect(),
+            Value::List(_) => self.items(),
+            Value::Null | Value::Text(_) => Vec::new(),
         }
     }
 

@@ -1,4 +1,5 @@
 //! Builds the tree from the parser's events: resolves aliases and merges, and refuses duplicates.
+//! Kubernetes takes the last of two equal keys, so within a manifest both stay.
 //! It cannot tell which text is a secret's, so its errors quote none of a file that may hold one.
 
 use std::collections::HashMap;
@@ -20,9 +21,13 @@ const PLAIN_TAGS: [&str; 7] = ["str", "int", "float", "bool", "null", "seq", "ma
 pub(crate) fn documents(file: &File) -> Result<Vec<Node>, Error> {
     let options = granit_parser::options! { emit_comments: false };
     let parser = Parser::new_from_str_with_options(&file.text, options);
-    let mut loader = Loader { file, parser, anchors: HashMap::new(), alias_bytes: 0 };
+    let mut loader =
+        Loader { file, parser, anchors: HashMap::new(), alias_bytes: 0, duplicate: None };
     let mut documents = Vec::new();
     while let Some(root) = loader.node(0)? {
+        if let Some(error) = loader.duplicate.take().filter(|_| !root.is_manifest()) {
+            return Err(error);
+        }
         match &root.value {
             Value::Null => {}
             Value::List(items) => documents.extend_from_slice(items),
@@ -42,6 +47,8 @@ struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     alias_bytes: usize,
+    /// The first in the document that is being read.
+    duplicate: Option<Error>,
 }
 
 impl Loader<'_> {
@@ -93,10 +100,15 @@ impl Loader<'_> {
                 _ => return Err(self.error(position, Problem::ComplexKey)),
             };
             if let Some(first_line) = lines.insert(key.clone(), position.line) {
-                let key = if self.may_hold_secrets() { "" } else { &key };
-                return Err(position
-                    .in_file(&self.file.name, key)
-                    .error(Problem::DuplicateKey { first_line }));
+                let shown = if self.may_hold_secrets() { "" } else { &key };
+                let error = position
+                    .in_file(&self.file.name, shown)
+                    .error(Problem::DuplicateKey { first_line });
+                // At the top, it is a second document that lacks its `---`.
+                if depth == 1 {
+                    return Err(self.duplicate.take().unwrap_or(error));
+                }
+                self.duplicate.get_or_insert(error);
             }
             let node = self.node(depth)?.unwrap_or(Node { position, value: Value::Null });
             if &*key == MERGE_KEY {

@@ -1,13 +1,17 @@
 //! YAML and JSON as a tree that keeps each value's exact text and position.
 
 mod advice;
+mod draft;
 mod field;
 mod load;
+mod print;
 
 use std::sync::Arc;
 
+pub(crate) use draft::Draft;
 pub(crate) use field::Field;
 pub(crate) use load::documents;
+pub(crate) use print::print;
 
 use crate::Location;
 
@@ -16,6 +20,13 @@ use crate::Location;
 pub(crate) struct Node {
     pub(crate) position: Position,
     pub(crate) value: Value,
+}
+
+impl Node {
+    /// Whether it is a Kubernetes object.
+    pub(crate) fn is_manifest(&self) -> bool {
+        matches!(&self.value, Value::Map(entries) if entries.iter().any(|it| &*it.key == "apiVersion"))
+    }
 }
 
 /// Numbers and booleans are text too: only the key that holds them knows what they mean.
@@ -47,7 +58,7 @@ pub(crate) struct Entry {
 }
 
 /// A line and a column, both from 1.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Position {
     line: usize,
     column: usize,

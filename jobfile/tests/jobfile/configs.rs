@@ -77,7 +77,7 @@ fn bad_documents() {
         jobs.yaml:2:8: data.A: there is no value; give one or remove this, and put text that is empty, `null` or `~` in quotes
         > config: app
         > data: {A: {b: c}}
-        jobs.yaml:2:8: data.A: expected text (in quotes, if it holds brackets or `: `) or `{file: PATH}`, but found a map
+        jobs.yaml:2:8: data.A: expected text (in quotes, if it holds brackets or `: `), `{file: PATH}` or `{base64: TEXT}`, but found a map
         > config: app
         > data: {a/b: 1}
         jobs.yaml:2:1: data: "a/b" is not a valid key: use 1 to 253 letters, digits, '-', '_' and '.', and not just '.' or '..'

@@ -71,7 +71,7 @@ fn a_batch_job_with_every_key_of_its_own() {
             custom: map(&[("licence", 3_u64)]),
         }),
         ports: [("debug", 0), ("http", 8080), ("admin", 8081)]
-            .map(|(name, number)| Port { name: name.into(), number })
+            .map(|(name, number)| Port { name: name.into(), number, container_port: 0 })
             .into(),
         stop_grace_ms: Some(0),
         limits: Some(Limits {
@@ -95,6 +95,7 @@ fn a_batch_job_with_every_key_of_its_own() {
         avoid: vec![Affinity { job: "db".into(), label: "zone".into(), soft: true }],
         max_per_node: 4,
         gpu_models: texts(&["A100"]),
+        any_of: Vec::new(),
     };
     let expected = JobSpec {
         name: "render".into(),

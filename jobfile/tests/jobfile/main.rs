@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod configs;
+mod containers;
 mod documents;
 mod files;
+mod kubernetes;
 mod messages;
 mod services;
 mod values;

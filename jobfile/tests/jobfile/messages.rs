@@ -31,15 +31,15 @@ fn documents() {
         "name: a",
         "job: a\nquota: b",
         "job: a\nsecret: b",
-        "apiVersion: apps/v1\nkind: Deployment",
+        "kind: Deployment\nmetadata: {name: a}",
     ];
     let expected = expect![[r#"
         > # nothing
         jobs.yaml declares nothing; start a job with `job: NAME`
         > hello
-        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `alias: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
         > command: date
-        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
+        jobs.yaml:1:1: this document does not say what it is; add `job: NAME`, `alias: NAME`, `config: NAME`, `secret: NAME` or `quota: NAMESPACE`
         > name: a
         jobs.yaml:1:1: name: unknown key; did you mean `job`?
         > job: a
@@ -48,9 +48,9 @@ fn documents() {
         > job: a
         > secret: b
         jobs.yaml:2:1: secret: at the top of a document this key declares a secret; to give one to a job, write `env_from: {secret: NAME}` or `files: {PATH: {secret: NAME}}`
-        > apiVersion: apps/v1
         > kind: Deployment
-        jobs.yaml:1:1: apiVersion: Kubernetes manifests are not supported yet; declare the work with `job: NAME`
+        > metadata: {name: a}
+        jobs.yaml:1:1: the key `apiVersion` is missing; add it
     "#]];
     check("", &cases, expected);
 }
@@ -68,7 +68,7 @@ fn keys() {
         "env: {A: 1, A: 2}",
         "input: books",
         "type: service\nretries: 0",
-        "image: nginx",
+        "user: nobody",
         "health: {http: /}",
         "expose: {http: 80}",
     ];
@@ -94,8 +94,8 @@ fn keys() {
         > type: service
         > retries: 0
         jobs.yaml:4:1: retries: this key is only for batch or mapreduce jobs, and this is a service job; remove it or set `type`
-        > image: nginx
-        jobs.yaml:3:1: image: container images are not supported yet; remove this key to run the command as a plain process
+        > user: nobody
+        jobs.yaml:3:1: user: this key is only for containers; remove it, or give the job an `image`
         > health: {http: /}
         jobs.yaml:3:1: health: this key is only for service or system jobs, and this is a batch job; remove it or set `type`
         > expose: {http: 80}

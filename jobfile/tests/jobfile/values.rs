@@ -109,7 +109,7 @@ fn selectors() {
         parts,
         expected.map(|(label, operator, values)| (label, operator, values.to_owned()))
     );
-    for text in ["=b", "!", "!a=b", "a=b=c", "a b", "a in (x", "a in ()", "a of (x)", "a>1"] {
+    for text in ["=b", "!", "!a=b", "a=b=c", "a b", "a in (x", "a in ()", "a of (x)", "a>>1"] {
         assert!(parse::selector(text).is_err(), "{text}");
     }
 }

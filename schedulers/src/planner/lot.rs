@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use omega_cell::{Cell, Fit, Job, JobId, Node, NodeId, Resources};
+use omega_cell::{Abilities, Cell, Fit, Job, JobId, Node, NodeId, Resources};
 use omega_proto::v1::{Misfit, Operator};
 use prost::Message;
 
@@ -20,6 +20,7 @@ pub(super) struct Class {
     pub(super) needs: Resources,
     /// How many tasks must start together.
     tasks: u32,
+    abilities: Abilities,
     placement: Vec<u8>,
     ports: Vec<u32>,
     /// It decides whether a task may use reserved room.
@@ -40,6 +41,7 @@ impl Class {
             namespace: spec.namespace().into(),
             needs: spec.needs().clone(),
             tasks,
+            abilities: spec.abilities(),
             placement: spec.placement().encode_to_vec(),
             ports: spec.ports().iter().map(|port| port.number).collect(),
             time_limit_ms: spec.declared().time_limit_ms,

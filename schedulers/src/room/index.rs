@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use omega_cell::{Cell, Node, NodeId, Spec};
+use omega_cell::{Abilities, Cell, Node, NodeId, Spec};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::shelf::{Amounts, Entry, Shelf};
@@ -33,6 +33,7 @@ struct Kind {
     gpu_model: String,
     custom_resources: Vec<String>,
     taints: BTreeMap<String, String>,
+    abilities: Abilities,
 }
 
 impl Kind {
@@ -41,6 +42,7 @@ impl Kind {
             gpu_model: node.spec().gpu_model.clone(),
             custom_resources: node.capacity().custom.keys().cloned().collect(),
             taints: node.spec().taints.clone(),
+            abilities: node.abilities(),
         }
     }
 
@@ -48,11 +50,13 @@ impl Kind {
         self.gpu_model == node.spec().gpu_model
             && self.custom_resources.iter().eq(node.capacity().custom.keys())
             && self.taints == node.spec().taints
+            && self.abilities == node.abilities()
     }
 
     fn suits(&self, spec: &Spec) -> bool {
         let models = &spec.placement().gpu_models;
         (models.is_empty() || models.contains(&self.gpu_model))
+            && self.abilities.cover(spec.abilities())
             && spec.needs().custom.keys().all(|name| self.custom_resources.contains(name))
             && self.taints.iter().all(|(taint, value)| spec.tolerates(taint, value))
     }

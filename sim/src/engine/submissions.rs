@@ -141,7 +141,8 @@ impl Engine<'_> {
 impl World {
     pub(crate) fn submit(&mut self, spec: JobSpec) -> Result<JobId, Error> {
         let name = spec.name.clone();
-        let documents = vec![Document { kind: Some(document::Kind::Job(spec)), if_revision: None }];
+        let documents =
+            vec![Document { kind: Some(document::Kind::Job(spec)), ..Default::default() }];
         let request = ApplyRequest { documents, new_run: true, ..Default::default() };
         match self.request(Action::Apply(request)) {
             Ok(Kind::Applied(_)) => Ok(JobId(self.cell.info().last_job_id)),

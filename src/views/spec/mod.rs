@@ -1,9 +1,13 @@
 //! What a user declared for a job.
 
+mod container;
 pub(crate) mod processes;
 mod rollout;
 
-use omega_cell::{priority, show_bytes, show_millis, spec::show_requirement};
+use omega_cell::{
+    priority, show_bytes, show_millis,
+    spec::{show_requirement, show_selectors},
+};
 use omega_proto::v1::{
     Affinity, CutOff, JobSpec, Limits, MapReduceSpec, Placement, Port, Requirement, Schedule,
     Spread, TaskSpec, Toleration,
@@ -65,6 +69,7 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("output", work.output.clone()),
         ("overwrite", cell(&work.overwrite)),
         ("selector", joined(",", rules.selector.iter().map(show_requirement))),
+        ("any_of", show_selectors(&rules.any_of)),
         ("prefer", joined(",", rules.prefer.iter().map(show_requirement))),
         ("tolerate", joined(", ", rules.tolerations.iter().map(toleration))),
         ("spread", joined(", ", rules.spread.iter().map(spread))),
@@ -74,7 +79,9 @@ pub(crate) fn details(spec: &JobSpec) -> String {
         ("gpu_models", rules.gpu_models.join(", ")),
     ];
     let (imports, checks) = (processes::imports(&task.imports), processes::checks(&task.health));
-    fields(what.into_iter().chain(imports).chain(needs).chain(checks).chain(rest))
+    let container = container::lines(task.container.as_deref())
+        .chain(container::sandbox(task.sandbox.as_deref()));
+    fields(what.into_iter().chain(container).chain(imports).chain(needs).chain(checks).chain(rest))
 }
 
 /// As a job file has it: a string for the shell, or else a list.
@@ -94,9 +101,10 @@ fn limits(limits: Limits) -> String {
 }
 
 fn port(port: &Port) -> String {
-    match port.number {
-        0 => port.name.clone(),
-        number => format!("{}={number}", port.name),
+    match (port.container_port, port.number) {
+        (0, 0) => port.name.clone(),
+        (number, 0) | (0, number) => format!("{}={number}", port.name),
+        (inner, host) => format!("{}={inner} ({host} on the node)", port.name),
     }
 }
 
@@ -150,7 +158,7 @@ impl Json for JobSpec {
 
 impl Json for TaskSpec {
     fn json(&self) -> Value {
-        let port = |port: &Port| json!({"name": port.name, "number": given(&port.number)});
+        let port = |port: &Port| json!({"name": port.name, "number": given(&port.number), "container_port": given(&port.container_port)});
         json!({
             "command": self.command,
             "env": self.env,
@@ -163,6 +171,8 @@ impl Json for TaskSpec {
             "health": self.health.json(),
             "imports": self.imports.json(),
             "processes": self.processes.json(),
+            "container": self.container.as_deref().map(Json::json),
+            "sandbox": self.sandbox.as_deref().map(Json::json),
         })
     }
 }
@@ -204,6 +214,7 @@ impl Json for Placement {
         let toleration = |rule: &Toleration| json!({"taint": rule.taint, "value": rule.value});
         json!({
             "selector": self.selector.json(),
+            "any_of": Value::from_iter(self.any_of.iter().map(|it| it.requirements.json())),
             "prefer": self.prefer.json(),
             "tolerations": Value::from_iter(self.tolerations.iter().map(toleration)),
             "spread": self.spread.json(),

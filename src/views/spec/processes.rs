@@ -3,7 +3,7 @@
 use omega_proto::v1::{Check, Health, Import, Process, ProcessKind, check::By, import::To};
 use serde_json::{Value, json};
 
-use super::command;
+use super::{command, container};
 use crate::{
     output::{Json, fields, indented, joined, pairs, printable, span, word},
     views::{config::kind_name, given},
@@ -42,6 +42,10 @@ pub(super) fn imports(imports: &[Import]) -> impl Iterator<Item = (&'static str,
         let optional = if import.optional { " (optional)" } else { "" };
         let source = format!("{key}{} {}{optional}", kind_name(import.kind()), import.name);
         match (&import.to, import.key.is_empty()) {
+            (Some(To::RegistryLogin(_)), _) => ("pull_secrets", source),
+            (Some(To::Path(path)), _) if !import.volume.is_empty() => {
+                ("volumes", format!("{}/{path} from {source}", import.volume))
+            }
             (Some(To::Path(path)), _) => ("files", format!("{path} from {source}")),
             (Some(To::Variable(name)), false) => ("env", format!("{name} from {source}")),
             (Some(To::Variable(prefix)), true) if !prefix.is_empty() => {
@@ -59,7 +63,11 @@ pub(crate) fn details(process: &Process) -> String {
         ("env", pairs(&process.env)),
         ("workdir", process.workdir.clone()),
     ];
-    let all = own.into_iter().chain(imports(&process.imports)).chain(checks(&process.health));
+    let all = own
+        .into_iter()
+        .chain(container::lines(process.container.as_ref()))
+        .chain(imports(&process.imports))
+        .chain(checks(&process.health));
     format!("{} ({})\n{}", printable(&process.name), part(process), indented("  ", &fields(all)))
 }
 
@@ -77,6 +85,7 @@ impl Json for Process {
             "workdir": given(&self.workdir),
             "health": self.health.json(),
             "imports": self.imports.json(),
+            "container": self.container.json(),
         })
     }
 }
@@ -116,7 +125,7 @@ impl Json for Import {
         let (variable, path) = match &self.to {
             Some(To::Variable(name)) => (Some(name), None),
             Some(To::Path(path)) => (None, Some(path)),
-            None => (None, None),
+            Some(To::RegistryLogin(_)) | None => (None, None),
         };
         json!({
             "kind": kind_name(self.kind()),
@@ -124,6 +133,8 @@ impl Json for Import {
             "key": given(&self.key),
             "variable": variable,
             "path": path,
+            "volume": given(&self.volume),
+            "registry_login": matches!(self.to, Some(To::RegistryLogin(true))),
             "optional": self.optional,
             "mode": self.mode,
         })

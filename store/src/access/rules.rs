@@ -31,10 +31,13 @@ pub(super) fn rule(path: &str) -> Option<Rule> {
         ("omega.v1.Jobs", "ExplainJob") => AtLeader(&[Viewer, Submitter, Scheduler]),
         ("omega.v1.Jobs", "ReadLogs") => AtLeader(&[Viewer, Submitter]),
 
-        ("omega.v1.Services", "ScaleJob" | "RestartJob" | "RollbackJob") => AtLeader(&[Submitter]),
-        ("omega.v1.Services", "ListVersions" | "ListEndpoints" | "WatchEndpoints") => {
-            Anywhere(&[Viewer, Submitter, Scheduler])
+        ("omega.v1.Services", "ScaleJob" | "RestartJob" | "RollbackJob" | "DeleteAlias") => {
+            AtLeader(&[Submitter])
         }
+        (
+            "omega.v1.Services",
+            "ListVersions" | "ListEndpoints" | "WatchEndpoints" | "ListAliases",
+        ) => Anywhere(&[Viewer, Submitter, Scheduler]),
 
         ("omega.v1.Configs", "GetConfig" | "ListConfigs") => Anywhere(&[Viewer, Submitter]),
         ("omega.v1.Configs", "DeleteConfig") => AtLeader(&[Submitter]),

@@ -14,7 +14,6 @@ pub(crate) use links::{Link, Links};
 use omega_controllers::Retention;
 pub(crate) use routes::{RouteTable, host_and_port};
 pub(crate) use sessions::Sessions;
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{core::Standing, member::Member};
@@ -24,7 +23,7 @@ pub(crate) struct Leader {
     pub(crate) sessions: Sessions,
     pub(crate) confirmations: Confirmations,
     /// None until they have been worked out, which waits for a restored cell to resume.
-    pub(crate) routes: watch::Sender<Option<RouteTable>>,
+    pub(crate) routes: routes::Published,
     /// Cancelled when the term ends.
     pub(crate) over: CancellationToken,
 }
@@ -52,7 +51,7 @@ async fn serve_term(member: &Arc<Member>, term: u64, retention: Retention) {
     let leader = Arc::new(Leader {
         sessions: Sessions::new(member.terms, &view.state.cell),
         confirmations: Confirmations::default(),
-        routes: watch::Sender::new(None),
+        routes: Default::default(),
         over: member.stopping.child_token(),
     });
     let _ends_the_term = leader.over.clone().drop_guard();

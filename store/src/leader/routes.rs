@@ -1,10 +1,14 @@
-//! Works out where the exposed ports lead, once for all agents.
+//! Works out where exposed ports and names lead, once for all agents.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use imbl::OrdMap;
-use omega_cell::{Attempt, Cell};
-use omega_proto::v1::Route;
+use omega_cell::{Attempt, Cell, Job, target_port};
+use omega_proto::v1::{Alias, AliasSpec, Route};
 use tokio::{sync::watch, time::sleep};
 
 use crate::{limits::MAX_ROUTE_ADDRESSES, member::Member};
@@ -13,19 +17,36 @@ use crate::{limits::MAX_ROUTE_ADDRESSES, member::Member};
 /// stay far below a task's `stop_delay_ms`.
 const PAUSE: Duration = Duration::from_millis(25);
 
-/// The route of each exposed port. Two tables are compared in proportion to their difference.
-pub(crate) type RouteTable = OrdMap<u32, Arc<Route>>;
+/// A route's `host` and `port`.
+type Key = (String, u32);
+/// Two tables are compared in proportion to their difference.
+pub(crate) type RouteTable = OrdMap<Key, Arc<Route>>;
+/// The addresses of the routes of one job or alias.
+type Leads = BTreeMap<Key, Vec<String>>;
 
-/// Keeps `published` up to date. Its receivers are woken only when a route has changed.
-pub(super) async fn keep(member: &Member, published: &watch::Sender<Option<RouteTable>>) {
+/// The latest tables. Their receivers are woken only when a route has changed.
+#[derive(Default)]
+pub(crate) struct Published {
+    pub(crate) all: watch::Sender<Option<RouteTable>>,
+    /// Only the exposed ports, for nodes that run no containers.
+    pub(crate) exposed: watch::Sender<Option<RouteTable>>,
+}
+
+/// Keeps `published` up to date.
+pub(super) async fn keep(member: &Member, published: &Published) {
     let mut views = member.replica.views.clone();
-    let (mut seen, mut table) = (Cell::default(), RouteTable::new());
+    let (mut seen, mut tables) = (Cell::default(), Tables::default());
     loop {
         let cell = views.borrow_and_update().state.cell.clone();
         // What a restored cell knows of its tasks is stale, so agents keep the routes that they have.
         if !cell.info().paused {
-            if update(&mut table, &seen, &cell) || published.borrow().is_none() {
-                published.send_replace(Some(table.clone()));
+            tables.update(&seen, &cell);
+            for (sender, table) in
+                [(&published.all, &tables.all), (&published.exposed, &tables.exposed)]
+            {
+                if sender.borrow().as_ref().is_none_or(|known| known.diff(table).next().is_some()) {
+                    sender.send_replace(Some(table.clone()));
+                }
             }
             seen = cell;
         }
@@ -36,30 +57,102 @@ pub(super) async fn keep(member: &Member, published: &watch::Sender<Option<Route
     }
 }
 
-/// Answers whether any route has changed.
-fn update(table: &mut RouteTable, old: &Cell, new: &Cell) -> bool {
-    let mut changed = false;
-    for port in new.changed_exposed_ports(old) {
-        let route = route(new, port);
-        if route.as_ref() != table.get(&port).map(Arc::as_ref) {
-            changed = true;
-            match route {
-                Some(route) => table.insert(port, route.into()),
-                None => table.remove(&port),
-            };
-        }
-    }
-    changed
+#[derive(Default)]
+struct Tables {
+    all: RouteTable,
+    exposed: RouteTable,
+    /// By the namespace and name of a job or an alias, the routes that it has.
+    owned: HashMap<(String, String), Vec<Key>>,
 }
 
-fn route(cell: &Cell, port: u32) -> Option<Route> {
-    let (job, port_name) = cell.exposed(port)?;
-    let address = |attempt: &Attempt| {
-        Some(host_and_port(&cell.node(attempt.node())?.spec().address, attempt.port(port_name)?))
-    };
-    let addresses = cell.endpoints(job.id()).filter_map(address).take(MAX_ROUTE_ADDRESSES);
-    let (namespace, name) = (job.namespace().into(), job.name().into());
-    Some(Route { port, namespace, job: name, addresses: addresses.collect() })
+impl Tables {
+    fn update(&mut self, old: &Cell, new: &Cell) {
+        for (namespace, name) in new.changed_destinations(old) {
+            let (owner, leads) = ((namespace.into(), name.into()), leads(new, namespace, name));
+            for key in self.owned.remove(&owner).unwrap_or_default() {
+                // A port may have passed to an owner that came first.
+                let is_own = |route: &Arc<Route>| route.namespace == namespace && route.job == name;
+                if !leads.contains_key(&key) && self.all.get(&key).is_some_and(is_own) {
+                    self.all.remove(&key);
+                    self.exposed.remove(&key);
+                }
+            }
+            if !leads.is_empty() {
+                self.owned.insert(owner, leads.keys().cloned().collect());
+            }
+            for ((host, port), addresses) in leads {
+                self.put(Route {
+                    port,
+                    namespace: namespace.into(),
+                    job: name.into(),
+                    addresses,
+                    host,
+                });
+            }
+        }
+    }
+
+    fn put(&mut self, route: Route) {
+        let (key, route) = ((route.host.clone(), route.port), Arc::new(route));
+        if self.all.get(&key) != Some(&route) {
+            if route.host.is_empty() {
+                self.exposed.insert(key.clone(), route.clone());
+            }
+            self.all.insert(key, route);
+        }
+    }
+}
+
+fn leads(cell: &Cell, namespace: &str, name: &str) -> Leads {
+    let mut leads = Leads::new();
+    let alias = cell.alias(namespace, name);
+    if let Some(alias @ Alias { spec: Some(spec), .. }) = alias {
+        lead_alias(&mut leads, cell, alias, spec);
+    }
+    let job = cell.job_named(namespace, name);
+    if let Some(job) = job.filter(|job| job.is_active() && !job.spec().is_finite()) {
+        lead_job(&mut leads, cell, job, alias.is_none());
+    }
+    leads.values_mut().for_each(|addresses| addresses.truncate(MAX_ROUTE_ADDRESSES));
+    leads
+}
+
+/// A job's name answers on each number that it declares for a port.
+fn lead_job(leads: &mut Leads, cell: &Cell, job: &Job, has_its_name: bool) {
+    let host = format!("{}.{}", job.name(), job.namespace());
+    for port in job.spec().ports() {
+        let exposed = job.spec().declared().expose.get(&port.name).copied();
+        let numbers = [port.container_port, port.number].into_iter().chain(exposed);
+        let named = numbers.filter(|&it| it > 0 && has_its_name).map(|it| (host.clone(), it));
+        for key in named.chain(exposed.map(|number| (String::new(), number))) {
+            leads.entry(key).or_insert_with(|| {
+                let address = |it: &Attempt| address(cell, it, it.port(&port.name)?);
+                cell.endpoints(job.id()).filter_map(address).collect()
+            });
+        }
+    }
+}
+
+fn lead_alias(leads: &mut Leads, cell: &Cell, alias: &Alias, spec: &AliasSpec) {
+    let host = format!("{}.{}", spec.name, spec.namespace);
+    for port in &spec.ports {
+        let mut all = Vec::new();
+        for attempt in cell.aliased(spec).flat_map(|job| cell.endpoints(job.id())) {
+            let number = target_port(attempt.spec(), port).and_then(|at| attempt.ports().get(at));
+            let Some(address) = number.and_then(|&it| address(cell, attempt, it)) else { continue };
+            if spec.names_tasks {
+                let own = format!("{}-{}.{host}", attempt.spec().name(), attempt.id().task.index);
+                leads.insert((own, port.port), vec![address.clone()]);
+            }
+            all.push(address);
+        }
+        leads.extend(alias.exposed.get(&port.port).map(|&it| ((String::new(), it), all.clone())));
+        leads.insert((host.clone(), port.port), all);
+    }
+}
+
+fn address(cell: &Cell, attempt: &Attempt, port: u32) -> Option<String> {
+    Some(host_and_port(&cell.node(attempt.node())?.spec().address, port))
 }
 
 pub(crate) fn host_and_port(host: &str, port: u32) -> String {

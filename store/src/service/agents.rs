@@ -1,4 +1,4 @@
-//! The `Agents` service. An agent learns of its own node's attempts and of the exposed ports, and
+//! The `Agents` service. An agent learns of its own node's attempts and of the cell's routes, and
 //! of nothing else.
 
 use std::{collections::VecDeque, mem::take, sync::Arc};
@@ -74,6 +74,10 @@ impl Agents for Api {
         };
         let (leader, cell) = (self.0.leader().await?, self.0.view(&caller).await?.state.cell);
         let session = own_session(&cell, &caller, hello.session)?;
+        // Containers can outlive their engine.
+        let node = cell.node_of(&session)?;
+        let with_names = node.abilities().has_containers()
+            || cell.attempts_on(node.id()).any(|it| it.spec().abilities().has_containers());
         let (over, running) =
             (leader.over.clone(), hello.running.into_iter().map(Into::into).collect());
         Ok(self.stream(&caller, &over, |member, sink| async move {
@@ -84,7 +88,7 @@ impl Agents for Api {
                 () = listen(requests, &leader, &link, &session, renewed) => Ok(()),
                 ended = assign(&member, &link, &session, &sink) => ended,
                 ended = acknowledge(&member, &leader, &session, to_acknowledge, &sink) => ended,
-                () = tell_routes(&leader, &sink) => Ok(()),
+                () = tell_routes(&leader, with_names, &sink) => Ok(()),
             }
         }))
     }
@@ -205,8 +209,9 @@ async fn assign(
     }
 }
 
-async fn tell_routes(leader: &Leader, sink: &Sink<AttachResponse>) {
-    let (mut tables, mut told) = (leader.routes.subscribe(), None);
+async fn tell_routes(leader: &Leader, with_names: bool, sink: &Sink<AttachResponse>) {
+    let routes = if with_names { &leader.routes.all } else { &leader.routes.exposed };
+    let (mut tables, mut told) = (routes.subscribe(), None);
     loop {
         let latest = tables.borrow_and_update().clone();
         if let Some(table) = latest {
@@ -231,7 +236,9 @@ fn route_news(
             DiffItem::Add(_, route) | DiffItem::Update { new: (_, route), .. } => {
                 changed.push_back(route.clone())
             }
-            DiffItem::Remove(&port, _) => removed.push(port),
+            DiffItem::Remove((host, port), _) => {
+                removed.push(Route { host: host.clone(), port: *port, ..Default::default() })
+            }
         }
     }
     let mut more = complete || !changed.is_empty() || !removed.is_empty();

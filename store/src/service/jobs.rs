@@ -36,6 +36,7 @@ impl Jobs for Api {
         for (at, document) in request.documents.iter().enumerate() {
             match &document.kind {
                 Some(Kind::Job(job)) => caller.check_namespace(&job.namespace),
+                Some(Kind::Alias(alias)) => caller.check_namespace(&alias.namespace),
                 Some(Kind::Config(config) | Kind::Secret(config)) => {
                     caller.check_namespace(&config.namespace)
                 }
@@ -47,6 +48,8 @@ impl Jobs for Api {
             .map_err(|error| error.within(format!("documents[{at}]")))?;
         }
         seal_secrets(&self.0.secrets_key, &mut request.documents)?;
+        let is_alias = |document: &Document| matches!(document.kind, Some(Kind::Alias(_)));
+        let aliases: Vec<_> = request.documents.iter().map(is_alias).collect();
         let (cell, mut response) = if request.dry_run {
             let (cell, forecast) = (self.0.view(&caller).await?.state.cell, self.0.forecast);
             off_thread(move || dry_run::run(cell, &caller, request, forecast)).await??
@@ -58,6 +61,12 @@ impl Jobs for Api {
             (self.0.replica.cell(), answer!(Applied, outcome))
         };
         add_warnings(&cell, &mut response);
+        for (result, _) in response.results.iter_mut().zip(aliases).filter(|(_, is)| *is) {
+            let alias = cell.alias(&result.namespace, &result.name).and_then(|it| it.spec.as_ref());
+            result
+                .warnings
+                .extend(alias.iter().flat_map(|it| omega_cell::alias_warnings(&cell, it)));
+        }
         Ok(Response::new(response))
     }
 

@@ -1,4 +1,4 @@
-//! Cuts lists into pages, and picks the jobs or configs that a filter means.
+//! Cuts lists into pages, and picks the objects that a filter means.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use omega_cell::{
 };
 use omega_proto::{
     internal::StoredConfig,
-    v1::{ConfigKind, ConfigSpec, Error, JobFilter},
+    v1::{Alias, AliasSpec, ConfigKind, ConfigSpec, Error, JobFilter},
 };
 use prost::Message;
 
@@ -40,7 +40,7 @@ pub(super) fn page<P, M: Message>(
     (items, None)
 }
 
-/// The jobs or configs that a caller asks for and may see.
+/// The objects that a caller asks for and may see.
 pub(super) struct Selection {
     caller: Caller,
     filter: JobFilter,
@@ -87,6 +87,21 @@ impl Selection {
             .filter(|(spec, _)| self.caller.sees(&spec.namespace))
             .map(|(spec, stored)| {
                 (spec, self.admits(&spec.namespace, &spec.labels).then_some(stored))
+            })
+    }
+
+    /// The same for aliases.
+    pub(super) fn aliases<'a>(
+        &'a self,
+        cell: &'a Cell,
+        from: &'a str,
+    ) -> impl Iterator<Item = (&'a AliasSpec, Option<&'a Alias>)> {
+        (cell.aliases_from(from.max(&self.prefix)))
+            .filter_map(|alias| Some((alias.spec.as_ref()?, alias)))
+            .take_while(|(spec, _)| self.in_namespace(&spec.namespace))
+            .filter(|(spec, _)| self.caller.sees(&spec.namespace))
+            .map(|(spec, alias)| {
+                (spec, self.admits(&spec.namespace, &spec.labels).then_some(alias))
             })
     }
 

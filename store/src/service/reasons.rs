@@ -134,6 +134,7 @@ impl<'a> TaskReasons<'a> {
     fn condition(&self, attempt: &Attempt) -> Option<String> {
         let said = attempt.condition().map(|it| &it.message).filter(|it| !it.is_empty());
         let stand = match attempt.phase() {
+            Phase::Placed if said.is_none() => return Some(self.start(attempt.id().task)),
             Phase::Placed => "starting",
             Phase::Ready if attempt.is_healthy() => "ready",
             _ if attempt.spec().is_finite() => return said.cloned(),
@@ -141,6 +142,15 @@ impl<'a> TaskReasons<'a> {
             _ => "not ready yet",
         };
         Some(said.map_or_else(|| stand.into(), |said| format!("{stand}: {said}")))
+    }
+
+    /// A node's fault brings no back-off, during which it would show.
+    fn start(&self, task: TaskId) -> String {
+        let fault = self.cell.setback(task).filter(|setback| setback.cause == EndCause::NodeFault);
+        match fault.and_then(|setback| self.cell.attempt(setback.last)?.ending()) {
+            Some(ending) => format!("starting again: {}", of_ending(ending)),
+            None => "starting".into(),
+        }
     }
 
     /// Why an attempt that is to go is still there.

@@ -12,6 +12,7 @@ use tonic::{Request, Response};
 use super::{
     Api, Reply, Sink, answer,
     jobs::{WATCH_PAUSE, add_warnings},
+    pages::{Selection, page},
     streams::Stream,
 };
 use crate::{
@@ -64,6 +65,35 @@ impl Services for Api {
         Ok(Response::new(off_thread(move || endpoints(&cell, Some(job))).await?))
     }
 
+    async fn list_aliases(
+        &self,
+        request: Request<ListAliasesRequest>,
+    ) -> Reply<ListAliasesResponse> {
+        let (caller, mut request) = Caller::of(request)?;
+        let selection = Selection::new(&caller, request.filter.take())?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        let listing = off_thread(move || {
+            let candidates = (selection.aliases(&cell, &request.page_token))
+                .map(|(spec, alias)| (spec, alias.map(|alias| reach(&cell, alias))));
+            let (aliases, next) = page(request.page_size, candidates);
+            let next = next.map(|spec| format!("{}/{}", spec.namespace, spec.name));
+            let (revision, next_page_token) = (cell.revision(), next.unwrap_or_default());
+            ListAliasesResponse { revision, aliases, next_page_token }
+        });
+        Ok(Response::new(listing.await?))
+    }
+
+    async fn delete_alias(
+        &self,
+        request: Request<DeleteAliasRequest>,
+    ) -> Reply<DeleteAliasResponse> {
+        let (caller, mut request) = Caller::of(request)?;
+        caller.check_namespace(&request.namespace)?;
+        let request_id = take(&mut request.request_id);
+        let outcome = self.0.write(caller.name(), request_id, Action::DeleteAlias(request)).await?;
+        Ok(Response::new(DeleteAliasResponse { revision: answer!(Done, outcome) }))
+    }
+
     type WatchEndpointsStream = Stream<ListEndpointsResponse>;
 
     async fn watch_endpoints(
@@ -99,6 +129,15 @@ impl Api {
         add_warnings(&self.0.replica.cell(), &mut applied);
         let (revision, result) = (applied.revision, applied.results.pop());
         Ok(Response::new(ReviseJobResponse { revision, result }))
+    }
+}
+
+fn reach(cell: &Cell, alias: &Alias) -> AliasReach {
+    let jobs = || alias.spec.iter().flat_map(|spec| cell.aliased(spec));
+    AliasReach {
+        alias: Some(alias.clone()),
+        jobs: jobs().map(|job| job.name().into()).collect(),
+        endpoints: jobs().map(|job| job.counts().ready).sum(),
     }
 }
 

@@ -95,8 +95,11 @@ impl Role for RegisterUser {
             annotations: [("value".into(), self.began.to_string())].into(),
             ..job(NAME, JobType::Service, 0)
         };
-        let document =
-            Document { kind: Some(document::Kind::Job(spec)), if_revision: self.if_revision };
+        let document = Document {
+            kind: Some(document::Kind::Job(spec)),
+            if_revision: self.if_revision,
+            held: None,
+        };
         Some(
             scene.write(Action::Apply(ApplyRequest {
                 documents: vec![document],

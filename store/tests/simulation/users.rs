@@ -66,7 +66,8 @@ impl Role for Submitter {
             }
             _ => JobSpec { retries: 1, ..job(&name, JobType::Batch, tasks) },
         };
-        let documents = vec![Document { kind: Some(document::Kind::Job(spec)), if_revision: None }];
+        let documents =
+            vec![Document { kind: Some(document::Kind::Job(spec)), ..Default::default() }];
         Some(scene.write(Action::Apply(ApplyRequest { documents, ..Default::default() })))
     }
 

@@ -101,6 +101,7 @@ async fn routes_and_endpoints_follow_health_through_a_change_of_leader() {
         namespace: "default".into(),
         job: "web".into(),
         addresses: vec![address],
+        host: String::new(),
     };
     let only = |route: &Route| Routes { routes: vec![route.clone()], ..Default::default() };
     assert_eq!(line.routes().await, Routes { complete: true, ..only(&route) });
@@ -117,8 +118,55 @@ async fn routes_and_endpoints_follow_health_through_a_change_of_leader() {
     assert_eq!(endpoints().await, healthy);
 
     admin.delete_job(delete(named("web"))).await.unwrap();
-    assert_eq!(line.routes().await, Routes { removed: vec![8080], ..Default::default() });
+    assert_eq!(
+        line.routes().await,
+        Routes { removed: vec![Route { port: 8080, ..Default::default() }], ..Default::default() }
+    );
     assert_eq!(endpoints().await, []);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_runs_containers_is_told_the_names_of_jobs_and_aliases() {
+    let (expose, labels) = ([("http".into(), 8080)].into(), [("app".into(), "shop".into())].into());
+    let mut scene = Scene::healthy(JobSpec { expose, labels, ..service("web", 1) }).await;
+    while scene.line.routes().await.routes.iter().all(|route| route.addresses.is_empty()) {}
+    let (admin, address) = (&scene.admin, format!("n1:{}", scene.task().await.ports["http"]));
+    let mut request = node("n2");
+    request.node.as_mut().unwrap().containers = Some(Box::default());
+    let session = admin.register_node(request.clone()).await.unwrap().session.unwrap();
+    let agent =
+        Agent { client: admin.clone(), session: NodeSession { key: request.key, ..session } };
+    let mut line = Line::open(&agent).await;
+    let mut news = async || {
+        let Routes { routes, removed, .. } = line.routes().await;
+        assert!(routes.iter().all(|route| route.addresses == [address.clone()]), "{routes:?}");
+        [routes, removed].map(|all| {
+            Vec::from_iter(all.iter().map(|it| format!("{}:{}", it.host, it.port))).join(" ")
+        })
+    };
+    assert_eq!(news().await, [":8080 web.default:8080", ""]);
+
+    let target = Some(alias_port::Target::TargetName("http".into()));
+    let alias = AliasSpec {
+        name: "web".into(),
+        selector: [("app".into(), "shop".into())].into(),
+        ports: vec![AliasPort { port: 80, target, expose: Some(30080) }],
+        names_tasks: true,
+        ..Default::default()
+    };
+    let documents =
+        vec![Document { kind: Some(document::Kind::Alias(alias)), ..Default::default() }];
+    admin.apply(ApplyRequest { documents, ..Default::default() }).await.unwrap();
+    let of_alias = ":30080 web-0.web.default:80 web.default:80";
+    assert_eq!(news().await, [of_alias, "web.default:8080"]);
+    let listed = admin.all_aliases(Default::default()).await.unwrap();
+    assert_eq!((&listed[0].jobs[..], listed[0].endpoints), (&["web".to_owned()][..], 1));
+
+    admin
+        .delete_alias(DeleteAliasRequest { name: "web".into(), ..Default::default() })
+        .await
+        .unwrap();
+    assert_eq!(news().await, ["web.default:8080", of_alias]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -195,6 +243,18 @@ async fn a_wait_ends_when_an_update_has_been_rolled_back_or_has_stopped() {
         assert_eq!((job.healthy, job.failed_rollout.unwrap().spec_version), (rolls_back, 2));
         says(&job.reason, &["version 2 failed", outcome, "code 3"]);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_that_starts_again_after_a_fault_of_its_node_says_what_that_was() {
+    let mut scene = Scene::healthy(service("web", 1)).await;
+    let (cause, message) = (EndCause::NodeFault.into(), "no free address".into());
+    let ending = Some(Ending { cause, message, ..Default::default() });
+    let (attempt, phase) = (Some(scene.first), Phase::Ended.into());
+    let report = AttemptReport { attempt, phase, ending, ..Default::default() };
+    scene.agent.send(vec![report]).await.unwrap();
+    assert_eq!(scene.line.order().await.0.number, 2);
+    assert_eq!(scene.task().await.reason, "starting again: no free address");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -45,12 +45,13 @@ impl Sandbox {
         self.command(binary()).words(arguments)
     }
 
-    /// A program that sees none of the caller's own cell, token or proxies.
+    /// A program that sees none of the caller's own cell, token, proxies or container engine.
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command<'_> {
         let mut command = process::Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
         command.envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "OMEGA_LOG"));
         command.env("HOME", self.path("")).env("TMPDIR", self.path(""));
+        command.env("OMEGA_ENGINE", "none");
         Command { sandbox: self, command }.env("OMEGA_CONFIG", self.path("cell/client.toml"))
     }
 

@@ -16,7 +16,7 @@ impl Process {
     }
 
     /// Those that have a folder in their arguments or their environment.
-    pub(super) fn all_given(folder: &Path) -> Vec<Self> {
+    pub(crate) fn all_given(folder: &Path) -> Vec<Self> {
         let folder = folder.as_os_str().as_bytes();
         let mentions = |text: Vec<u8>| text.windows(folder.len()).any(|part| part == folder);
         (fs::read_dir("/proc").unwrap().flatten())

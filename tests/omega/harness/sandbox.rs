@@ -97,6 +97,16 @@ impl Sandbox {
         Process::all_given(self.folder.path())
     }
 
+    pub(crate) fn kill_all(&self) {
+        until("every process has gone", || {
+            let left = self.processes();
+            for Process(id) in &left {
+                _ = kill(*id, Signal::SIGKILL).and_then(|()| waitpid(*id, None));
+            }
+            left.is_empty()
+        });
+    }
+
     /// A supervisor that is killed leaves its cgroups, and a record of how their paths start.
     fn remove_cgroups(&self) {
         let records = self.files_in("").into_iter().filter(|file| file.ends_with("/cgroups"));
@@ -128,13 +138,7 @@ impl Drop for Sandbox {
         if thread::panicking() {
             self.show_daemon_logs();
         }
-        until("every process has gone", || {
-            let left = self.processes();
-            for Process(id) in &left {
-                _ = kill(*id, Signal::SIGKILL).and_then(|()| waitpid(*id, None));
-            }
-            left.is_empty()
-        });
+        self.kill_all();
         self.remove_cgroups();
     }
 }

@@ -7,4 +7,4 @@ mod drains;
 mod limits;
 mod restarts;
 mod rollouts;
-mod web;
+pub(crate) mod web;

@@ -12,13 +12,13 @@ use std::{
 use crate::harness::{PATIENCE, Sandbox, until};
 
 /// The release that starts, and fails every request.
-pub(super) const BROKEN: &str = "broken";
+pub(crate) const BROKEN: &str = "broken";
 /// Long enough that a task which is stopped too early is caught in the middle of a request.
 const WORK: Duration = Duration::from_millis(20);
 const CALLERS: usize = 3;
 
 /// The job `web`, with more of its keys. It answers with its release, and SIGTERM ends it at once.
-pub(super) fn job(release: &str, keys: &str) -> String {
+pub(crate) fn job(release: &str, keys: &str) -> String {
     let program = env::current_exe().unwrap();
     format!(
         "job: web
@@ -65,7 +65,7 @@ fn answer(mut caller: TcpStream, release: &str) -> io::Result<()> {
 }
 
 /// The release that answered. It tries once.
-pub(super) fn call(address: &str) -> io::Result<String> {
+pub(crate) fn call(address: &str) -> io::Result<String> {
     let (mut server, mut response) = (TcpStream::connect(address)?, String::new());
     server.set_read_timeout(Some(PATIENCE))?;
     server.write_all(b"GET / HTTP/1.1\r\nHost: web\r\n\r\n")?;
@@ -77,18 +77,18 @@ pub(super) fn call(address: &str) -> io::Result<String> {
 }
 
 /// An address for an exposed port, and the key that exposes it.
-pub(super) fn exposed(cell: &Sandbox) -> (String, String) {
+pub(crate) fn exposed(cell: &Sandbox) -> (String, String) {
     let address = cell.free_address();
     let key = format!("expose: {{http: {}}}", address.rsplit_once(':').unwrap().1);
     (address, key)
 }
 
 /// Callers that do not pause or retry. They stop when this is dropped.
-pub(super) struct Traffic(Arc<Mutex<Vec<io::Result<String>>>>);
+pub(crate) struct Traffic(Arc<Mutex<Vec<io::Result<String>>>>);
 
 impl Traffic {
     /// Starts once the address has answered.
-    pub(super) fn to(address: &str) -> Self {
+    pub(crate) fn to(address: &str) -> Self {
         until("the exposed port answers", || call(address).is_ok());
         let answers = Arc::<Mutex<Vec<_>>>::default();
         for _ in 0..CALLERS {
@@ -107,7 +107,7 @@ impl Traffic {
 
     /// Waits for a run of fresh answers from only this release. No call so far may have failed.
     #[track_caller]
-    pub(super) fn reaches_only(&self, release: &str) {
+    pub(crate) fn reaches_only(&self, release: &str) {
         const RUN: usize = 30;
         let before = self.0.lock().unwrap().len();
         until(&format!("only release {release} answers"), || {

@@ -108,10 +108,12 @@ fn holder(dice: &mut Dice, seen: &Cell) -> Option<Action> {
     })
 }
 
-/// Changes a service, or a secret that jobs may import.
+/// Changes a service, an alias, or a secret that jobs may import.
 fn releaser(dice: &mut Dice, seen: &Cell) -> Option<Action> {
     let job = dice.any(seen.jobs().filter(|job| !job.spec().is_finite())).map(Job::id);
-    Some(match dice.within(0..8) {
+    Some(match dice.within(0..11) {
+        8 => delete_alias(dice.pick(["a", "b"])),
+        9 | 10 => applying([alias(dice.pick(["a", "b"]), dice.pick([None, Some(0), Some(80)]))]),
         0 => scale(job?, dice.within(0..5)),
         1 | 2 => restart(job?),
         3 => rollback(job?, dice.within(0..3)),

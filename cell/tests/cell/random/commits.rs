@@ -43,13 +43,14 @@ pub(super) fn check(
 
     // Otherwise the result does not tell which claims came before an eviction.
     if accepted.len() == 1 || response.results.iter().all(|result| result.evicted == 0) {
-        let mut placed = Vec::from_iter(
-            kept.iter().map(|it| (it.id().task.job, before.node(it.node()).unwrap())),
-        );
+        let site = |it: &&Attempt| (it.id().task.job, before.node(it.node()).unwrap());
+        let mut placed = Vec::from_iter(kept.iter().map(site));
+        let mut staying = Vec::from_iter(kept.iter().filter(|it| !it.is_outgoing()).map(site));
         for claim in &accepted {
             check_near(before, &placed, claim, reached);
-            check_spread(before, &placed, claim, reached);
+            check_spread(before, &staying, claim, reached);
             placed.push((claim.spec.job(), claim.node));
+            staying.push((claim.spec.job(), claim.node));
         }
     }
 }

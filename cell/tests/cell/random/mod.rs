@@ -94,7 +94,8 @@ fn racing_transactions_keep_every_rule() {
     );
     assert_reached(
         &reached,
-        "NodeLost Selector Taint GpuModel TooSmall Full Port MaxPerNode Near Avoid Spread Cordoned Reserved",
+        "NodeLost Selector Taint GpuModel TooSmall Full Port MaxPerNode Near Avoid Spread Cordoned Reserved \
+         Driver HostAccess",
     );
 }
 

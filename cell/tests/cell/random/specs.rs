@@ -13,6 +13,9 @@ pub(super) fn any_node(dice: &mut Dice, number: u32) -> NodeSpec {
     if !dice.one_in(6) {
         node = node.labelled("zone", dice.pick(["a", "b"]));
     }
+    if !dice.one_in(3) {
+        node = node.allowing(dice.pick([&[][..], &[HostAccess::Privileged]]));
+    }
     if dice.one_in(8) { node.tainted("spot", "") } else { node }
 }
 
@@ -33,7 +36,7 @@ pub(super) fn any_job(dice: &mut Dice) -> JobSpec {
 fn any_option(dice: &mut Dice, job: JobSpec) -> JobSpec {
     let (own, other, domain) = (job.name.clone(), dice.pick(NAMES), dice.pick(["", "zone"]));
     let other = dice.pick([own.as_str(), other]);
-    match dice.within(0..17) {
+    match dice.within(0..20) {
         0 => job.rules(|it| it.selector.push(label("zone", Operator::In, &["a"]))),
         1 => job.rules(|it| it.tolerations.push(Toleration { taint: "spot".into(), value: None })),
         2 => job.rules(|it| it.max_per_node = 1),
@@ -48,6 +51,8 @@ fn any_option(dice: &mut Dice, job: JobSpec) -> JobSpec {
         14 if job.r#type() == JobType::Service => job.expose(dice.pick([80, 81])),
         14..17 => job
             .importing(Import { optional: !dice.one_in(4), ..import("db", dice.pick(["", "a"])) }),
+        17 => job.contained(|it| it.privileged = dice.one_in(2)),
+        18 | 19 => job.aliased().port(0),
         _ => job.but(|it| it.scheduler = "rival".into()),
     }
 }

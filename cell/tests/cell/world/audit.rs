@@ -123,12 +123,21 @@ fn check_differences(old: &Cell, new: &Cell) {
     check([old, new].map(|cell| cell.jobs().map(job).collect()), new.changed_jobs(old));
     check([old, new].map(attempts), new.changed_attempts(old));
     check([old, new].map(setbacks), new.changed_setbacks(old));
-    let routes = |cell: &Cell| {
+    let destinations = |cell: &Cell| {
         let endpoints = |job: &Job| list(cell.endpoints(job.id()).map(|attempt| attempt.id()));
-        cell.exposed_ports()
-            .map(|(port, job, name)| (port, (name.to_owned(), endpoints(job))))
-            .collect()
+        let key = |namespace: &str, name: &str| (namespace.to_owned(), name.to_owned());
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for (port, job, name) in cell.exposed_ports() {
+            let leads = format!("{port} {name} {}", endpoints(job));
+            all.entry(key(job.namespace(), job.name())).or_default().push(leads);
+        }
+        for alias in cell.aliases_from("").flat_map(|alias| &alias.spec) {
+            let leads = format!("{alias:?} {}", list(cell.aliased(alias).map(endpoints)));
+            all.entry(key(&alias.namespace, &alias.name)).or_default().push(leads);
+        }
+        all
     };
-    check([old, new].map(routes), new.changed_exposed_ports(old).into_iter());
+    let changed = new.changed_destinations(old).into_iter().map(|(a, b)| (a.into(), b.into()));
+    check([old, new].map(destinations), changed);
     assert!(new.changed_quotas(old) || new.quotas().eq(old.quotas()));
 }

@@ -56,7 +56,7 @@ pub(crate) fn label(label: &str, operator: Operator, values: &[&str]) -> Require
 }
 
 pub(crate) fn document(kind: document::Kind) -> Document {
-    Document { kind: Some(kind), if_revision: None }
+    Document { kind: Some(kind), ..Default::default() }
 }
 
 pub(crate) fn jobs(jobs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
@@ -67,6 +67,21 @@ pub(crate) fn jobs(jobs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
 pub(crate) fn secret(name: &str, values: &[(&str, &str)]) -> Document {
     let data = values.iter().map(|&(key, value)| (key.into(), value.to_owned().into())).collect();
     document(document::Kind::Secret(ConfigSpec { name: name.into(), data, ..Default::default() }))
+}
+
+/// For the jobs with the label `app=web`, from port 80 to their port `p0`.
+pub(crate) fn alias(name: &str, expose: Option<u32>) -> Document {
+    let target = Some(alias_port::Target::TargetName("p0".into()));
+    document(document::Kind::Alias(AliasSpec {
+        name: name.into(),
+        selector: [("app".into(), "web".into())].into(),
+        ports: vec![AliasPort { port: 80, target, expose }],
+        ..Default::default()
+    }))
+}
+
+pub(crate) fn delete_alias(name: &str) -> Action {
+    Action::DeleteAlias(DeleteAliasRequest { name: name.into(), ..Default::default() })
 }
 
 /// Of a secret: one key, or with an empty one all of them.
@@ -102,6 +117,8 @@ pub(crate) trait JobOptions {
     fn expose(self, number: u32) -> Self;
     fn importing(self, import: Import) -> Self;
     fn running(self, program: &str) -> Self;
+    fn aliased(self) -> Self;
+    fn contained(self, change: impl FnOnce(&mut Container)) -> Self;
     fn ranked(self, priority: u32) -> Self;
     fn after(self, job: &str) -> Self;
     fn near(self, job: &str, label: &str) -> Self;
@@ -127,7 +144,13 @@ impl JobOptions for JobSpec {
     }
 
     fn port(self, number: u32) -> Self {
-        self.task(|task| task.ports.push(Port { name: format!("p{}", task.ports.len()), number }))
+        self.task(|task| {
+            task.ports.push(Port {
+                name: format!("p{}", task.ports.len()),
+                number,
+                container_port: 0,
+            })
+        })
     }
 
     fn expose(self, number: u32) -> Self {
@@ -140,6 +163,15 @@ impl JobOptions for JobSpec {
 
     fn running(self, program: &str) -> Self {
         self.task(|task| task.command = vec![program.into()])
+    }
+
+    fn aliased(self) -> Self {
+        self.but(|job| _ = job.labels.insert("app".into(), "web".into()))
+    }
+
+    fn contained(self, change: impl FnOnce(&mut Container)) -> Self {
+        let container = Container { image: "app:1".into(), ..Default::default() }.but(change);
+        self.task(|task| task.container = Some(container.into()))
     }
 
     fn ranked(self, priority: u32) -> Self {
@@ -172,6 +204,7 @@ pub(crate) trait NodeOptions {
     fn labelled(self, label: &str, value: &str) -> Self;
     fn tainted(self, taint: &str, value: &str) -> Self;
     fn at(self, address: &str) -> Self;
+    fn allowing(self, access: &[HostAccess]) -> Self;
 }
 
 impl NodeOptions for NodeSpec {
@@ -190,6 +223,11 @@ impl NodeOptions for NodeSpec {
 
     fn tainted(self, taint: &str, value: &str) -> Self {
         self.but(|node| _ = node.taints.insert(taint.into(), value.into()))
+    }
+
+    fn allowing(self, access: &[HostAccess]) -> Self {
+        let allows = access.iter().map(|&access| access.into()).collect();
+        Self { containers: Some(ContainerDriver { allows, ..Default::default() }.into()), ..self }
     }
 
     fn at(self, address: &str) -> Self {

@@ -50,7 +50,7 @@ impl Vacancies {
 
     fn insert(&mut self, node: &Node) {
         let (free, mut hasher) = (Free::on(node), Xxh3Default::new());
-        (&free, &node.spec().gpu_model, &node.spec().taints).hash(&mut hasher);
+        (&free, &node.spec().gpu_model, &node.spec().taints, node.abilities()).hash(&mut hasher);
         let state = hasher.finish();
         self.groups.entry(state).or_insert((free, BTreeSet::new())).1.insert(node.id());
         self.filed.insert(node.id(), state);

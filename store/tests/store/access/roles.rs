@@ -30,6 +30,8 @@ const TABLE: &str = "
     omega.v1.Services/ListVersions           y     y        y         y      -    ?      ?
     omega.v1.Services/ListEndpoints          y     y        y         y      -    ?      ?
     omega.v1.Services/WatchEndpoints         y     y        y         y      -    ?      ?
+    omega.v1.Services/ListAliases            y     y        y         y      -    ?      ?
+    omega.v1.Services/DeleteAlias            y     -        y         -      -    ?      ?
     omega.v1.Configs/GetConfig               y     y        y         -      -    ?      ?
     omega.v1.Configs/ListConfigs             y     y        y         -      -    ?      ?
     omega.v1.Configs/DeleteConfig            y     -        y         -      -    ?      ?

@@ -73,7 +73,7 @@ impl Agent {
         self.send(vec![report]).await.unwrap();
     }
 
-    async fn send(&self, reports: Vec<AttemptReport>) -> Result<ReportResponse, Error> {
+    pub(crate) async fn send(&self, reports: Vec<AttemptReport>) -> Result<ReportResponse, Error> {
         let session = Some(self.session.clone());
         self.client.report(ReportRequest { session, reports, leaving: false }).await
     }

@@ -31,7 +31,7 @@ pub(crate) fn numbered(id: u64) -> Option<JobRef> {
 }
 
 pub(crate) fn jobs(specs: impl IntoIterator<Item = JobSpec>) -> ApplyRequest {
-    let document = |spec| Document { kind: Some(Kind::Job(spec)), if_revision: None };
+    let document = |spec| Document { kind: Some(Kind::Job(spec)), ..Default::default() };
     ApplyRequest { documents: specs.into_iter().map(document).collect(), ..Default::default() }
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn config(kind: ConfigKind, full_name: &str, data: &[(&str, &str)]) -
     let data = data.iter().map(|&(key, value)| (key.into(), value.to_owned().into())).collect();
     let spec = ConfigSpec { name, namespace, data, ..Default::default() };
     let kind = if kind == ConfigKind::Secret { Kind::Secret(spec) } else { Kind::Config(spec) };
-    let document = Document { kind: Some(kind), if_revision: None };
+    let document = Document { kind: Some(kind), ..Default::default() };
     ApplyRequest { documents: vec![document], ..Default::default() }
 }
 
@@ -72,7 +72,7 @@ pub(crate) fn quota(namespace: &str) -> ApplyRequest {
         max_priority: Some(299),
         limits: vec![],
     };
-    let document = Document { kind: Some(Kind::Quota(spec)), if_revision: None };
+    let document = Document { kind: Some(Kind::Quota(spec)), ..Default::default() };
     ApplyRequest { documents: vec![document], ..Default::default() }
 }
 

@@ -1,4 +1,4 @@
-//! The driver for plain processes: the agent's end of the supervisor's socket.
+//! The agent's end of the supervisor's socket. Processes and containers are both run from there.
 
 use std::{
     future,
@@ -25,9 +25,11 @@ use crate::{
     },
 };
 
-pub(crate) struct ProcessDriver {
+pub(crate) struct SupervisedDriver {
     folder: Folder,
     program: PathBuf,
+    /// Where the container engine is, or empty.
+    engine: String,
     users: Users,
     on_shutdown: OnShutdown,
     link: Option<Link<ToAgent, ToSupervisor>>,
@@ -38,11 +40,12 @@ pub(crate) struct ProcessDriver {
     has_warned: bool,
 }
 
-impl ProcessDriver {
+impl SupervisedDriver {
     pub(crate) fn new(options: &Options, folder: &Folder) -> Result<Self, Error> {
         Ok(Self {
             folder: folder.clone(),
             program: path::absolute(&options.program).on_file("find", &options.program)?,
+            engine: options.containers.as_ref().map(|it| it.engine.clone()).unwrap_or_default(),
             users: Users::new(&options.task_user, folder)?,
             on_shutdown: options.on_shutdown,
             link: None,
@@ -113,7 +116,7 @@ impl ProcessDriver {
     }
 }
 
-impl Driver for ProcessDriver {
+impl Driver for SupervisedDriver {
     async fn connect(&mut self) -> Result<Inventory, Error> {
         let answer = timeout(limits::SUPERVISOR_PATIENCE, self.adopt_or_start()).await;
         answer
@@ -128,15 +131,19 @@ impl Driver for ProcessDriver {
     fn send(&mut self, command: Command) -> Result<(), Error> {
         let request = match command {
             Command::Start(mut task) => {
-                if task.limits != v1::Limits::default() {
-                    self.warn_once_if_unconfined();
+                let mut user = None;
+                if !task.is_contained() {
+                    if task.limits != v1::Limits::default() {
+                        self.warn_once_if_unconfined();
+                    }
+                    match self.users.of(&task.namespace, &task.unix_user)? {
+                        Ok(found) => user = found,
+                        Err(why) => _ = task.refusal.get_or_insert(why.to_string()),
+                    }
                 }
                 let own_program = self.program.as_os_str().as_bytes().to_vec();
-                let user = self.users.of(&task.namespace, &task.unix_user)?.unwrap_or_else(|why| {
-                    task.refusal.get_or_insert(why.to_string());
-                    None
-                });
-                Request::Start(Box::new(Launch { task: *task, user, own_program }))
+                let engine = self.engine.clone();
+                Request::Start(Box::new(Launch { task: *task, user, own_program, engine }))
             }
             Command::Stop(attempt) => Request::Stop(attempt),
             Command::Retire(attempt) => Request::Retire(attempt),

@@ -1,0 +1,8 @@
+//! Tasks in containers, on the machine's Docker engine.
+
+mod dock;
+mod failures;
+mod kubernetes;
+mod pulls;
+mod restarts;
+mod tasks;
