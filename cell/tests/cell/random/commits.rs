@@ -156,7 +156,9 @@ fn check_spread(
 ) {
     let rules = || spec.placement().spread.iter().filter(|rule| !rule.soft);
     let eligible = |node: &&Node| {
-        Fit::check_empty(spec, node).is_ok() && rules().all(|it| domain(node, &it.label).is_some())
+        Fit::check_empty(spec, node).is_ok()
+            && (node.cordon().is_none() || spec.is_system())
+            && rules().all(|it| domain(node, &it.label).is_some())
     };
     for Spread { label, max_skew, .. } in rules() {
         let count = |node| {

@@ -82,7 +82,7 @@ fn assert_reached(reached: &BTreeSet<String>, wanted: &str) {
 
 #[test]
 fn racing_transactions_keep_every_rule() {
-    let reached = explore(0..20, 50);
+    let reached = explore(0..26, 50);
     assert_reached(
         &reached,
         "reserved rescue eviction winner atomic-undone gang-placed near-held spread-held",
