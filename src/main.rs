@@ -3,7 +3,9 @@
 mod commands;
 mod context;
 mod exit;
+mod figures;
 mod internal;
+mod layout;
 mod logs;
 mod output;
 mod parts;
@@ -12,7 +14,6 @@ mod signals;
 mod submission;
 mod up;
 mod values;
-mod views;
 mod waiting;
 
 use std::{io, process::ExitCode};

@@ -6,12 +6,12 @@ use anyhow::Result;
 use omega_client::{Client, Error};
 use omega_jobfile::{Declarations, Location, Omission, Source};
 use omega_proto::v1::{ApplyRequest, Document, JobSpec, Reason, document::Kind};
+use omega_views::applied::Applied;
 
 use crate::{
     context::Context,
     exit::Exit,
     output::{joined, printable, warn},
-    views::applied::Applied,
 };
 
 /// The leave to apply manifests that lose something important.

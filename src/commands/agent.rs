@@ -6,10 +6,9 @@ use anyhow::{Context as _, Result};
 use omega_agent::{OnShutdown, Options, TaskUser};
 use omega_jobfile::parse;
 use omega_proto::v1::{NodeSpec, Resources};
+use omega_views::resources::amounts;
 
-use crate::{
-    context::Context, output::note, parts::node, signals, values, views::resources::amounts,
-};
+use crate::{context::Context, output::note, parts::node, signals, values};
 
 /// Run one node of a cell
 #[derive(clap::Args)]

@@ -4,19 +4,17 @@ use std::{env, path::PathBuf};
 
 use anyhow::Result;
 use omega_benches::{Error, Host, commit, conflicts, failover, idle, launch, place};
+use omega_views::conflicts::{Losses, merged};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     context::Context,
     exit::Exit,
+    figures,
     output::{Json, note, warn},
     parts::node,
     signals,
-    views::{
-        bench,
-        conflicts::{Losses, merged},
-    },
 };
 
 /// Measure a temporary cell on this machine
@@ -84,7 +82,7 @@ impl Benchmark {
             Self::Conflicts(settings) => {
                 let report = conflicts::run(host, *settings).await?;
                 let all = merged([json(&report), Losses(&report.conflicts).json()]);
-                return Ok((all, bench::race(&report)));
+                return Ok((all, figures::race(&report)));
             }
             Self::Place(settings) => json(place::run(host, settings).await?),
             Self::Commit(settings) => json(commit::run(host, settings).await?),
@@ -92,7 +90,7 @@ impl Benchmark {
             Self::Failover(settings) => json(failover::run(host, settings).await?),
             Self::Idle(settings) => json(idle::run(host, settings).await?),
         };
-        let text = bench::figures(&report);
+        let text = figures::figures(&report);
         Ok((report, text))
     }
 }

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use omega_proto::v1::{CancelJobRequest, State};
+use omega_views::job::JobView;
 use serde_json::json;
 
 use crate::{
     context::Context,
     output::word,
     reads::{read_job, run_with_id},
-    views::job::JobView,
 };
 
 /// Stop a job, and keep its record and its logs

@@ -5,11 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use omega_jobfile::parse;
 use omega_proto::v1::{GetConflictsRequest, ListNodesRequest};
+use omega_views::{conflicts::Summary, resources::amounts};
 
-use crate::{
-    context::Context,
-    views::{conflicts::Summary, resources::amounts},
-};
+use crate::context::Context;
 
 /// Show which schedulers lost races to which, where, and from how stale a snapshot
 #[derive(clap::Args)]

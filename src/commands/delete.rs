@@ -8,6 +8,7 @@ use omega_proto::v1::{
     ConfigKind, ConfigRef, ConfigSpec, DeleteAliasRequest, DeleteConfigRequest, DeleteJobRequest,
     DeleteNodeRequest, DeleteQuotaRequest, JobRef, Reason, document::Kind,
 };
+use omega_views::config::kind_name;
 use serde_json::{Value, json};
 
 use super::object::kind_and_name;
@@ -16,7 +17,6 @@ use crate::{
     exit::Exit,
     output::{Json, lines, warn},
     submission::Files,
-    views::config::kind_name,
 };
 
 /// Stop and forget a job, or remove an alias, a config, a secret, a lost node or a quota

@@ -6,18 +6,18 @@ use omega_proto::v1::{
     ConfigKind, Event, ExplainJobRequest, Job, JobFilter, ListEventsRequest, ListNodesRequest,
     ListTasksRequest, Obstacle, State, Task,
 };
+use omega_views::{
+    config, explanation,
+    job::{JobView, failed_update},
+    node, spec,
+    task::KeptRunning,
+};
 
 use super::object::kind_and_name;
 use crate::{
     context::Context,
     output::{Json, elapsed, fields, joined, lines, section, table, timestamp, word},
     reads::{first_tasks, read_config, read_job, run_with_id},
-    views::{
-        config, explanation,
-        job::{JobView, failed_update},
-        node, spec,
-        task::KeptRunning,
-    },
 };
 
 /// How many tasks of each state and how many events are shown. `get` and `events` have the rest.

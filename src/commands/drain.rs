@@ -7,13 +7,13 @@ use omega_cell::{Cell, Revision};
 use omega_client::{Client, Mirror};
 use omega_jobfile::parse;
 use omega_proto::v1::{CordonNodeRequest, ListNodesRequest};
+use omega_views::{node, task};
 use serde_json::{Value, json};
 
 use crate::{
     context::Context,
     exit::Exit,
     output::{indented, lines, note, printable},
-    views::{self, node, task},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -67,7 +67,7 @@ impl Drain {
                 .nodes
                 .iter()
                 .map(|name| node::named(&all, name))
-                .collect::<Result<Vec<_>>>()?;
+                .collect::<Result<Vec<_>, _>>()?;
             for (name, _) in self.nodes.iter().zip(nodes).filter(|(_, it)| it.cordon.is_none()) {
                 client.cordon_node(request(name, false)).await?;
             }
@@ -115,7 +115,7 @@ impl Drain {
             left.extend(waits.iter().take(TASKS_SHOWN).map(|(attempt, why)| {
                 let (spec, id) = (attempt.spec(), attempt.id().task);
                 let task = task::title(spec.name(), spec.stage_name(id.stage), id.index);
-                let task = views::title("task", spec.namespace(), &task);
+                let task = omega_views::title("task", spec.namespace(), &task);
                 format!("node/{name} waits for {task}: {}", printable(why))
             }));
             if waits.len() > TASKS_SHOWN {

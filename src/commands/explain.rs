@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 use omega_proto::v1::ExplainJobRequest;
+use omega_views::explanation;
 
-use crate::{context::Context, output::Json, reads::at_revision, views::explanation};
+use crate::{context::Context, output::Json, reads::at_revision};
 
 /// Say why a job's tasks are not placed
 #[derive(clap::Args)]

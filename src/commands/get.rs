@@ -9,13 +9,13 @@ use omega_proto::v1::{
     ListConfigsRequest, ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
     ListSchedulersRequest, ListTasksRequest, Requirement, Task,
 };
+use omega_views::{alias, config, member::Member, node, quota};
 
 use crate::{
     context::Context,
     exit::Exit,
     output::{Json, Output, Row, warn, word},
     reads::{at_revision, read_config, tasks_up_to},
-    views::{alias, config, member::Member, node, quota},
 };
 
 /// An array may have ten million tasks, and a list of them all would not fit in memory.

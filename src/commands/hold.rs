@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use omega_proto::v1::HoldJobRequest;
+use omega_views::job::JobView;
 use serde_json::json;
 
 use crate::{
     context::Context,
     reads::{read_job, run_with_id},
-    views::job::JobView,
 };
 
 /// Start no more of a job's tasks, or no more runs of its schedule. What runs goes on

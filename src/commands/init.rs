@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::{context::Context, views::layout::Layout};
+use crate::{context::Context, layout::Layout};
 
 /// Write the member folders, certificates and tokens of a new cell
 #[derive(clap::Args)]

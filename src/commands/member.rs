@@ -10,10 +10,11 @@ use clap::Subcommand;
 use omega_client::Client;
 use omega_jobfile::parse;
 use omega_proto::v1::{self, ListMembersRequest, RemoveMemberRequest, TransferLeaderRequest};
+use omega_views::member;
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::{context::Context, exit::Exit, views::member};
+use crate::{context::Context, exit::Exit};
 
 const POLL_PAUSE: Duration = Duration::from_millis(100);
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::{
     context::Context,
+    layout::Layout,
     output::{Json, warn},
-    views::layout::Layout,
 };
 
 /// Write the folders of a cell from a backup. It starts paused

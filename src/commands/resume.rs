@@ -1,16 +1,13 @@
 //! `omega resume`: ends the pause that follows a restore.
 
 use anyhow::Result;
-use omega_proto::v1::{AttemptId, CompareAgentsRequest, NodeDifference, ResumeRequest};
-use serde_json::{Value, json};
+use omega_proto::v1::{CompareAgentsRequest, ResumeRequest};
+use serde_json::json;
 
 use crate::{
     context::Context,
-    output::{Json, Row, joined, table},
+    output::{Json, table},
 };
-
-/// How many attempts a table names. JSON has them all.
-const ATTEMPTS_NAMED: usize = 4;
 
 /// List how the agents differ from a restored cell, and end its pause
 #[derive(clap::Args)]
@@ -48,42 +45,4 @@ impl Resume {
         let json = json!({"paused": paused && !resumed, "resumed": resumed, "nodes": nodes.json()});
         context.output.show(&json, text)
     }
-}
-
-impl Json for NodeDifference {
-    fn json(&self) -> Value {
-        json!({
-            "node": self.node,
-            "attached": self.attached,
-            "unknown": self.unknown.json(),
-            "missing": self.missing.json(),
-        })
-    }
-}
-
-impl Json for AttemptId {
-    fn json(&self) -> Value {
-        json!({
-            "job_id": self.job_id,
-            "stage": self.stage,
-            "index": self.index,
-            "attempt": self.number,
-        })
-    }
-}
-
-impl Row for NodeDifference {
-    const HEADINGS: &[&str] = &["NODE", "AGENT", "UNKNOWN, TO STOP", "MISSING, TO RUN AGAIN"];
-
-    fn cells(&self) -> Vec<String> {
-        let agent = if self.attached { "attached" } else { "not heard from" };
-        vec![self.node.clone(), agent.into(), first_few(&self.unknown), first_few(&self.missing)]
-    }
-}
-
-fn first_few(attempts: &[AttemptId]) -> String {
-    let named =
-        attempts.iter().take(ATTEMPTS_NAMED).map(|it| format!("@{}/{}", it.job_id, it.index));
-    let rest = attempts.len().saturating_sub(ATTEMPTS_NAMED);
-    joined(" ", named.chain((rest > 0).then(|| format!("and {rest} more"))))
 }

@@ -4,11 +4,11 @@ use anyhow::{Context as _, Result};
 use omega_client::Client;
 use omega_jobfile::parse;
 use omega_proto::v1::{RestartJobRequest, ReviseJobResponse, RollbackJobRequest, ScaleJobRequest};
+use omega_views::applied::Applied;
 
 use crate::{
     context::Context,
     output::warn,
-    views::applied::Applied,
     waiting::{self, Awaited, Wait},
 };
 

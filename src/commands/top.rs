@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use omega_jobfile::parse;
 use omega_proto::v1::{JobFilter, ReadUsageRequest, TaskUsage};
+use omega_views::node;
 
 use super::get::Selector;
-use crate::{context::Context, exit::Exit, output::warn, views::node};
+use crate::{context::Context, exit::Exit, output::warn};
 
 /// Show the CPU and memory that nodes or tasks really use
 #[derive(clap::Args)]

@@ -6,13 +6,13 @@ use anyhow::Result;
 use omega_cell::Resources;
 use omega_jobfile::Declaration;
 use omega_proto::v1::JobSpec;
+use omega_views::resources::amounts;
 use serde_json::{Value, json};
 
 use crate::{
     context::Context,
     output::{Json, Row, joined, word},
     submission::Files,
-    views::resources::amounts,
 };
 
 /// Check job files or Kubernetes manifests. Needs no cell

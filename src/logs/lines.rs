@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, mem};
 
 use omega_proto::v1::ReadLogsResponse;
+use omega_views::task;
 
 use super::Source;
-use crate::views::task;
 
 /// A line that grows past this is broken, which bounds the memory that one attempt can take.
 const MAX_LINE_BYTES: usize = 16 << 20;

@@ -12,13 +12,11 @@ use std::{
 use anyhow::{Context, Result};
 use omega_client::Client;
 use omega_proto::v1::{Job, JobType, ReadLogsRequest};
+use omega_views::{job::JobView, log::Log, task};
 
 pub(crate) use self::previous::{previous_attempt, request_for};
 use self::{lines::Lines, stream::Source};
-use crate::{
-    output::warn,
-    views::{job::JobView, log::Log, task},
-};
+use crate::output::warn;
 
 /// Enough for the end of a stack trace, or for the preview that a MapReduce job ends with.
 const LAST_LINES: u32 = 10;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use omega_cell::JobId;
 use omega_client::{Client, Mirror};
+use omega_views::job::JobView;
 use tokio::time::sleep;
 
 use super::{
@@ -13,7 +14,6 @@ use super::{
 };
 use crate::{
     reads::{read_job, run_with_id},
-    views::job::JobView,
     waiting::{self, Awaited, Outcome, Progress},
 };
 

@@ -6,6 +6,7 @@ use anyhow::Result;
 use console::style;
 use omega_cell::{Cell, JobId};
 use omega_proto::v1::{ListSchedulersRequest, ReadLogsRequest, Scheduler};
+use omega_views::{job::JobView, task};
 use serde_json::{Value, json};
 
 use super::local_cell::Ready;
@@ -15,7 +16,6 @@ use crate::{
         Json, counted, elapsed, grid, indented, joined, lines, printable_lines, section, span,
         table, word,
     },
-    views::{job::JobView, task},
     waiting::Outcome,
 };
 

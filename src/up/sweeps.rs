@@ -5,9 +5,10 @@ use std::time::Duration;
 use omega_cell::{Cell, Job, JobId};
 use omega_client::Mirror;
 use omega_proto::v1::JobType;
+use omega_views::job::JobView;
 use tokio::time::{sleep, timeout};
 
-use crate::{output::warn, views::job::JobView, waiting::Outcome};
+use crate::{output::warn, waiting::Outcome};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// A sweep takes a moment, unless it has no node to run on.

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{self, FailedRollout, GetJobRequest, Job, JobRef};
+use omega_views::applied::Applied;
 
-use crate::{reads::at_revision, views::applied::Applied};
+use crate::reads::at_revision;
 
 /// A run of a job, and the version of its spec when the wait began.
 #[derive(Clone, Copy)]

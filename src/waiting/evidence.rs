@@ -5,13 +5,13 @@ use std::{cmp::Reverse, fmt};
 use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{FailedRollout, Job, State, Task};
+use omega_views::{job::JobView, task};
 use serde_json::Value;
 
 use crate::{
     logs,
     output::{Json, indented, printable},
     reads::first_tasks,
-    views::{job::JobView, task},
 };
 
 /// Tasks mostly fail for one reason, so a few show it and more would bury it.

@@ -12,6 +12,7 @@ pub(crate) use awaited::Awaited;
 use omega_client::{Client, Error};
 use omega_jobfile::parse;
 use omega_proto::v1::{Job, WatchJobsRequest};
+use omega_views::job::JobView;
 pub(crate) use outcome::Outcome;
 pub(crate) use progress::Progress;
 
@@ -19,7 +20,6 @@ use crate::{
     exit::Exit,
     output::Output,
     reads::{RECONNECT_PAUSE, read_job, run_with_id},
-    views::job::JobView,
 };
 
 /// The options of a command that submits jobs and can stay to see how they go.

@@ -5,16 +5,14 @@ use std::fmt;
 use anyhow::{Result, bail};
 use omega_client::Client;
 use omega_proto::v1::{FailedRollout, Job, State};
+use omega_views::job::{JobView, failed_update};
 use serde_json::Value;
 
 use super::{
     Awaited,
     evidence::{FailedTask, failed_tasks},
 };
-use crate::{
-    output::{Json, elapsed, indented, lines, warn, word},
-    views::job::{JobView, failed_update},
-};
+use crate::output::{Json, elapsed, indented, lines, warn, word};
 
 pub(crate) struct Outcome {
     pub(crate) job: Job,

@@ -4,11 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use omega_proto::v1::{Job, JobType, State};
+use omega_views::job::JobView;
 
-use crate::{
-    output::{joined, note, printable, word},
-    views::job::JobView,
-};
+use crate::output::{joined, note, printable, word};
 
 /// More jobs than this share one bar, so that the display fits a small terminal.
 const MAX_BARS: usize = 12;

@@ -22,7 +22,7 @@ use omega_sim::Meter;
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
 use report::Account;
-pub use report::{CellMetrics, Metrics, Report, conflict_fraction};
+pub use report::{CellMetrics, Metrics, Report};
 pub use settings::Settings;
 use settings::real;
 use tokio::time::{Instant, sleep_until};

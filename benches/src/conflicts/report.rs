@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use omega_proto::v1::{self, GetConflictsResponse};
+use omega_views::conflicts::conflict_fraction;
 use serde::Serialize;
 
 use super::{Settings, racer::Decisions};
@@ -128,11 +129,6 @@ impl Metrics {
             rescues: sum(|it| it.totals.rescues),
         }
     }
-}
-
-/// Failed transactions ÷ successful ones, or ÷ 1 if none succeeded.
-pub fn conflict_fraction(failed: u64, succeeded: u64) -> f64 {
-    failed as f64 / succeeded.max(1) as f64
 }
 
 fn ratio(part: u64, whole: u64) -> Option<f64> {
