@@ -67,8 +67,8 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
         let what =
             if spec.is_gang() { "the nodes cannot hold the whole gang" } else { "it fits no node" };
         warnings.push(format!(
-            "{what}; a task needs {}{}",
-            spec.needs(),
+            "{what}{}{}",
+            needs("; a task needs", spec),
             why.map(|why| format!(" ({why})")).unwrap_or_default()
         ));
     }
@@ -79,8 +79,18 @@ pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
     warnings
 }
 
-/// The ports of an alias that cannot lead to some job that it selects.
+/// What a task needs, after some words, unless that is nothing.
+fn needs(words: &str, spec: &Spec) -> String {
+    spec.needs().iter().next().map(|_| format!("{words} {}", spec.needs())).unwrap_or_default()
+}
+
+/// That an alias leads to no job, or its ports that cannot lead to some job that it selects.
 pub fn alias_warnings(cell: &Cell, alias: &AliasSpec) -> Vec<String> {
+    if cell.aliased(alias).next().is_none() {
+        return vec![
+            "it leads nowhere yet: no service both has its labels and lists a port".into(),
+        ];
+    }
     cell.aliased(alias).flat_map(|job| dead_ends(alias, job.spec())).collect()
 }
 
@@ -208,9 +218,9 @@ fn room(cell: &Cell, job: &Job, fit: &Fit, nodes: &[NodeCount]) -> (Obstacle, St
     let summary = if nodes.is_empty() {
         "the cell has no nodes".into()
     } else if fitting.is_none() {
-        format!("no node can take a task of {}: {}", spec.needs(), answers())
+        format!("no node can take a task{}: {}", needs(" of", spec), answers())
     } else if spec.is_system() && !cell.demand(job).any(|task| own_node_fits(task.index)) {
-        format!("the nodes that lack a task cannot take one of {}: {}", spec.needs(), answers())
+        format!("the nodes that lack a task cannot take one{}: {}", needs(" of", spec), answers())
     } else if let Some(placed) =
         spec.is_gang().then(|| room_for_gang(cell, job)).filter(|&placed| placed < job.unfinished())
     {

@@ -9,7 +9,7 @@ use crate::decision::Decision;
 
 /// Answers whether the task should run. If it should not, takes it off its node.
 pub(crate) fn is_wanted(cell: &Cell, job: &Job, task: TaskId, decision: &mut Decision) -> bool {
-    let wanted = matches(cell, job, NodeId(task.index));
+    let wanted = cell.node(NodeId(task.index)).is_some_and(|node| Fit::belongs(cell, job, node));
     if !wanted {
         if cell.in_demand(task) {
             decision.push(Kind::Withdraw(task.attempt(0).into()));

@@ -2,13 +2,14 @@
 
 use std::{fmt, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use omega_cell::spec;
 use omega_client::{Client, Error};
 use omega_proto::v1::{
     ConfigKind, ConfigRef, ConfigSpec, DeleteAliasRequest, DeleteConfigRequest, DeleteJobRequest,
-    DeleteNodeRequest, DeleteQuotaRequest, JobRef, Reason, document::Kind,
+    DeleteNodeRequest, DeleteQuotaRequest, GetJobRequest, JobRef, JobSpec, Reason, document::Kind,
 };
-use omega_views::config::kind_name;
+use omega_views::{config::kind_name, job::JobView};
 use serde_json::{Value, json};
 
 use super::object::kind_and_name;
@@ -40,8 +41,12 @@ pub(crate) struct Delete {
 }
 
 enum Object {
-    Job(JobRef),
-    Alias { namespace: String, name: String },
+    /// With its spec, if it comes from a file.
+    Job(JobRef, Option<Box<JobSpec>>),
+    Alias {
+        namespace: String,
+        name: String,
+    },
     Config(ConfigRef),
     Node(String),
     Quota(String),
@@ -57,6 +62,9 @@ impl Delete {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let objects = self.objects(context)?;
         let client = context.client()?;
+        for object in &objects {
+            object.check_not_a_namesake(&client).await?;
+        }
         let mut deleted = Vec::new();
         let deleting = async {
             for object in objects {
@@ -88,7 +96,7 @@ impl Delete {
                 ("secret", name) => Object::Config(context.config_ref(ConfigKind::Secret, name)),
                 ("node", name) => Object::Node(name.into()),
                 ("quota", name) => Object::Quota(name.into()),
-                (_, name) => Object::Job(context.job_ref(name)),
+                (_, name) => Object::Job(context.job_ref(name), None),
             }]);
         }
         let config = |kind: ConfigKind, ConfigSpec { namespace, name, .. }| {
@@ -96,7 +104,11 @@ impl Delete {
         };
         let object = |kind| match kind {
             Kind::Job(job) => {
-                Object::Job(JobRef { namespace: job.namespace, name: job.name, id: 0 })
+                let (namespace, name) = (job.namespace.clone(), job.name.clone());
+                Object::Job(
+                    JobRef { namespace, name, id: 0 },
+                    spec::complete(job).ok().map(Box::new),
+                )
             }
             Kind::Alias(alias) => Object::Alias { namespace: alias.namespace, name: alias.name },
             Kind::Config(spec) => config(ConfigKind::Config, spec),
@@ -118,9 +130,27 @@ impl Delete {
 }
 
 impl Object {
+    /// A file must not take with it a running job that only has the name of one of its own.
+    async fn check_not_a_namesake(&self, client: &Client) -> Result<()> {
+        let Self::Job(job, Some(declared)) = self else { return Ok(()) };
+        let found = client.get_job(GetJobRequest { job: Some(job.clone()), consistency: None });
+        let running = match found.await {
+            Err(error) if error.reason() == Reason::NotFound => None,
+            found => found?.job.filter(|job| !job.has_ended()).and_then(|job| job.spec),
+        };
+        match running.and_then(|running| spec::namesake(&running, declared)) {
+            Some((_, what)) => bail!(
+                "{0} is running as {what}, which is not what the file declares, so nothing was \
+                 deleted; `omega delete {0}` deletes it all the same",
+                job.name
+            ),
+            None => Ok(()),
+        }
+    }
+
     async fn delete(self, client: &Client) -> Result<Deleted, Error> {
         let (kind, name, revision) = match self {
-            Self::Job(job) => {
+            Self::Job(job, _) => {
                 let name = if job.id == 0 { job.name.clone() } else { format!("@{}", job.id) };
                 let request = DeleteJobRequest { job: Some(job), ..Default::default() };
                 ("job", name, client.delete_job(request).await?.revision)

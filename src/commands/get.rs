@@ -57,13 +57,13 @@ pub(super) type Selector = Vec<Requirement>;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Kind {
-    #[value(alias = "job")]
+    #[value(aliases = ["job", "deployments", "deployment"])]
     Jobs,
-    #[value(alias = "task")]
+    #[value(aliases = ["task", "pods", "pod"])]
     Tasks,
     #[value(alias = "alias")]
     Aliases,
-    #[value(alias = "config")]
+    #[value(aliases = ["config", "configmaps", "configmap"])]
     Configs,
     #[value(alias = "secret")]
     Secrets,

@@ -58,11 +58,14 @@ struct Tasks {
 }
 
 impl Tasks {
-    /// Also takes `JOB/STAGE/INDEX`, which is how tables name the tasks of a MapReduce job.
+    /// Also takes `JOB/STAGE/INDEX`, which is how tables name the tasks of a MapReduce job, and `job/NAME`.
     fn parse(text: &str) -> Result<Self> {
         let Some((job, task)) = text.split_once('/') else {
             return Ok(Self { job: text.into(), stage: None, index: None });
         };
+        if job == "job" && !task.starts_with(|c: char| c.is_ascii_digit()) && !task.contains('/') {
+            return Self::parse(task);
+        }
         let (stage, index) = task.split_once('/').map_or((None, task), |it| (Some(it.0), it.1));
         let index = index.parse().ok().context("a task's index is a number, as in render/7")?;
         Ok(Self { job: job.into(), stage: stage.map(Into::into), index: Some(index) })
@@ -73,6 +76,11 @@ impl Logs {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let client = context.client()?;
         let job = read_job(&client, context.job_ref(&self.tasks.job)).await?;
+        ensure!(
+            job.spec.as_ref().is_none_or(|spec| spec.schedule.is_none()),
+            "{0} is a schedule, and has no output of its own; `omega get jobs` lists its runs, as {0}-NUMBER",
+            job.name
+        );
         let request = ReadLogsRequest {
             job: None,
             stage: self.tasks.stage.or(self.stage).unwrap_or_default(),

@@ -26,6 +26,7 @@ pub(crate) struct Scale {
     count: Option<u32>,
     /// The same, as an option
     #[arg(long, value_name = "N", value_parser = parse::small_count, conflicts_with = "count")]
+    #[arg(alias = "replicas")]
     tasks: Option<u32>,
     #[command(flatten)]
     wait: Wait,

@@ -95,3 +95,27 @@ fn public_manifests_validate_and_convert_to_the_expected_jobs() {
         }
     }
 }
+
+#[test]
+fn a_workload_neither_replaces_nor_deletes_one_of_another_kind_with_its_name() {
+    let sandbox = Sandbox::new();
+    let _cell = sandbox.up(0, 1);
+    let pod = "{containers: [{name: app, image: 'app:1'}]}";
+    let file = |version, kind: &str, spec: String| {
+        let text = format!(
+            "{{apiVersion: {version}, kind: {kind}, metadata: {{name: web}}, spec: {spec}}}"
+        );
+        sandbox.write(kind, text);
+    };
+    file("apps/v1", "Deployment", format!("{{template: {{spec: {pod}}}}}"));
+    file("batch/v1", "Job", format!("{{template: {{spec: {pod}}}}}"));
+    file("v1", "Pod", pod.into());
+    file("v1", "Service", "{selector: {app: wbe}, ports: [{port: 80}]}".into());
+    sandbox.omega("apply -f Deployment").succeeds();
+    for command in ["apply -f Job", "apply -f Pod", "delete -f Job", "delete -f Pod"] {
+        sandbox.omega(command).exits(1).says("web is running as a Deployment");
+    }
+    sandbox.omega("apply -f Service").succeeds().says("leads nowhere yet");
+    sandbox.omega("delete alias web").succeeds().prints("alias/web deleted");
+    sandbox.omega("delete -f Deployment").succeeds().prints("job/web deleted");
+}

@@ -16,7 +16,7 @@ pub(super) enum StartFailure {
     #[error("{0}")]
     Refused(String),
     #[error(
-        "cannot pull the image {image}: {cause}; check its name, and `pull_secrets` if it is private"
+        "cannot pull the image {image}: {cause}; check its name, and its pull secrets if it is private"
     )]
     Pull { image: String, cause: String },
     #[error("the image {0} is not on this node, and the job says never to pull it; load it there")]

@@ -27,7 +27,7 @@ impl Cell {
         self.node(NodeId(session.node_id)).filter(current).ok_or_else(|| {
             Error::new(
                 Reason::SessionEnded,
-                "this node's lease ran out or its agent was replaced; register again",
+                "this node's lease ran out, or it has registered anew; register again",
             )
         })
     }

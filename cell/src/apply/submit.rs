@@ -242,11 +242,11 @@ fn check_changes(job: &Job, spec: &JobSpec, changes: &[(&str, Impact)]) -> Resul
     let refuse = |field: &str, why: &str| {
         Err(Error::new(Reason::WrongState, format!("{} {why}", job.name())).within(field))
     };
-    if spec.r#type != job.spec.declared().r#type {
-        return refuse("type", "is running as another type; cancel it first");
-    }
-    if spec.schedule.is_some() != job.spec.declared().schedule.is_some() {
-        return refuse("schedule", "cannot gain or lose its schedule; cancel it first");
+    if let Some((field, what)) = spec::namesake(job.spec.declared(), spec) {
+        return refuse(
+            field,
+            &format!("is running as {what}; choose another name, or cancel that"),
+        );
     }
     match changes.iter().find(|(_, impact)| !job.spec.takes_updates() && !impact.tunes) {
         Some((field, _)) => refuse(

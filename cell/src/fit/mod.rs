@@ -119,13 +119,27 @@ impl Fit {
 
     /// Whether the node is ready and of the kind that the job asks for, whatever its size.
     pub fn check_match(spec: &Spec, node: &Node) -> Result<(), Misfit> {
-        let placement = spec.placement();
         if !node.is_ready() {
             return Err(Misfit::new(Rule::NodeLost, ""));
         }
         if !node.abilities().cover(spec.abilities()) {
             return Err(unable(spec, node));
         }
+        Self::check_kind(spec, node)
+    }
+
+    /// Whether a system job should have a task on the node. One that runs stays through the silence of
+    /// the node's engine, which its containers may well outlast.
+    pub fn belongs(cell: &Cell, job: &Job, node: &Node) -> bool {
+        let Err(misfit) = Self::check_match(job.spec(), node) else { return true };
+        misfit.rule == Rule::Driver
+            && node.spec().containers.is_some()
+            && cell.live_on(node.id(), job.id()) > 0
+            && Self::check_kind(job.spec(), node).is_ok()
+    }
+
+    fn check_kind(spec: &Spec, node: &Node) -> Result<(), Misfit> {
+        let placement = spec.placement();
         if let Some(unmet) =
             placement.selector.iter().find(|rule| !spec::meets(node.labels(), rule))
         {

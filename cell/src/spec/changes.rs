@@ -96,3 +96,22 @@ pub(crate) fn changes(old: &JobSpec, new: &JobSpec) -> Vec<(&'static str, Impact
     .filter_map(|(path, differs, impact)| differs.then_some((path, impact)))
     .collect()
 }
+
+/// The annotation that says what a job was made from, such as the kind of a Kubernetes workload.
+pub const ORIGIN: &str = "omega/origin";
+
+/// Why a spec is not that of a job with the same name, if it is not: the field, and what the job is.
+pub fn namesake(job: &JobSpec, other: &JobSpec) -> Option<(&'static str, String)> {
+    match (job.annotations.get(ORIGIN), other.annotations.get(ORIGIN)) {
+        (Some(origin), Some(other)) if origin != other => Some(("name", format!("a {origin}"))),
+        _ if job.r#type != other.r#type => {
+            let kind = job.r#type().as_str_name().trim_start_matches("JOB_TYPE_").to_lowercase();
+            Some(("type", format!("a {kind} job")))
+        }
+        _ => match (job.schedule.is_some(), other.schedule.is_some()) {
+            (true, false) => Some(("schedule", "a schedule".into())),
+            (false, true) => Some(("schedule", "a job with no schedule".into())),
+            _ => None,
+        },
+    }
+}

@@ -23,6 +23,7 @@ use std::sync::Arc;
 pub use alias::complete_alias;
 pub use changes::changed_fields;
 pub(crate) use changes::{Impact, changes};
+pub use changes::{ORIGIN, namesake};
 pub use config::complete_config;
 pub use containers::containers_of;
 pub use documents::check_together;

@@ -72,3 +72,23 @@ fn a_node_that_is_too_small_holds_no_update_up() {
         assert_eq!((&*world.live(logs), world.job(logs).rollout()), (live, None));
     }
 }
+
+#[test]
+fn a_task_that_runs_outlasts_the_silence_of_its_engine_and_none_is_started_during_it() {
+    let with_engine = |number, unavailable: &str| {
+        let driver = ContainerDriver { unavailable: unavailable.into(), ..Default::default() };
+        NodeSpec { containers: Some(driver.into()), ..node(number) }
+    };
+    let (mut world, mut spec) = (World::with_nodes(0), system("logs"));
+    let container = Container { image: "logs:1".into(), ..Default::default() };
+    spec.task.get_or_insert_default().container = Some(container.into());
+    world.register(with_engine(1, ""));
+    world.register(with_engine(2, "no socket"));
+    let logs = world.apply(spec);
+    world.register(with_engine(1, "no answer"));
+    assert_eq!((&*world.live(logs), world.job(logs).counts().demand), ("1#1", 0));
+    world.register(with_engine(1, ""));
+    assert_eq!(world.live(logs), "1#1");
+    world.register(node(1));
+    assert_eq!(world.live(logs), "");
+}

@@ -1,5 +1,7 @@
 //! What every object has: a name, a namespace, labels and annotations.
 
+use omega_cell::spec::ORIGIN;
+
 use super::part::Part;
 use crate::{Error, yaml::Draft};
 
@@ -27,6 +29,9 @@ pub(super) fn heading(root: &Part, kind: &str, templates: &[&Part]) -> Result<Dr
             for (name, value) in owner.section("metadata")?.map(key)? {
                 if name == LAST_APPLIED { value.ignore() } else { all.set(name, value.node()?) }
             }
+        }
+        if key == "annotations" && kind == "job" {
+            all.set_some(ORIGIN, root.copy("kind")?);
         }
         draft.set(key, all);
     }

@@ -55,7 +55,7 @@ pub(super) fn stage_size(job: &Job, stage: u32) -> u32 {
 fn progress(cell: &Cell, job: &Job, stage: u32) -> StageProgress {
     let (spec, counts) = (job.spec(), job.counts_of(stage));
     let tasks = match spec.is_system() {
-        true => cell.nodes().filter(|node| Fit::check_match(spec, node).is_ok()).count() as u32,
+        true => cell.nodes().filter(|node| Fit::belongs(cell, job, node)).count() as u32,
         false => stage_size(job, stage),
     };
     let unfinished = tasks.saturating_sub(counts.succeeded + counts.failed);

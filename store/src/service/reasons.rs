@@ -110,7 +110,8 @@ impl<'a> TaskReasons<'a> {
             }
             (_, _, Some(ending)) => of_ending(ending),
             (State::Pending | State::Running, Some(attempt), _) => {
-                let all = [self.condition(attempt), self.departure(attempt)];
+                let all =
+                    [self.condition(attempt), self.last_failure(attempt), self.departure(attempt)];
                 Vec::from_iter(all.into_iter().flatten()).join("; ")
             }
             (State::Pending, ..) if job.status().fenced => {
@@ -134,7 +135,6 @@ impl<'a> TaskReasons<'a> {
     fn condition(&self, attempt: &Attempt) -> Option<String> {
         let said = attempt.condition().map(|it| &it.message).filter(|it| !it.is_empty());
         let stand = match attempt.phase() {
-            Phase::Placed if said.is_none() => return Some(self.start(attempt.id().task)),
             Phase::Placed => "starting",
             Phase::Ready if attempt.is_healthy() => "ready",
             _ if attempt.spec().is_finite() => return said.cloned(),
@@ -144,13 +144,12 @@ impl<'a> TaskReasons<'a> {
         Some(said.map_or_else(|| stand.into(), |said| format!("{stand}: {said}")))
     }
 
-    /// A node's fault brings no back-off, during which it would show.
-    fn start(&self, task: TaskId) -> String {
-        let fault = self.cell.setback(task).filter(|setback| setback.cause == EndCause::NodeFault);
-        match fault.and_then(|setback| self.cell.attempt(setback.last)?.ending()) {
-            Some(ending) => format!("starting again: {}", of_ending(ending)),
-            None => "starting".into(),
-        }
+    /// A task that keeps failing is running most of the times that anyone looks.
+    fn last_failure(&self, attempt: &Attempt) -> Option<String> {
+        let setback = self.cell.setback(attempt.id().task)?;
+        let failed = setback.is_failure() || setback.cause == EndCause::NodeFault;
+        let last = self.cell.attempt(setback.last).filter(|it| failed && it.id() < attempt.id())?;
+        Some(format!("attempt {} failed: {}", last.id().number, of_ending(last.ending()?)))
     }
 
     /// Why an attempt that is to go is still there.

@@ -70,9 +70,7 @@ fn tasks_from<'a>(
     };
     let exists = move |task: &TaskId| {
         !spec.is_system()
-            || cell
-                .node(NodeId(task.index))
-                .is_some_and(|node| Fit::check_match(spec, node).is_ok())
+            || cell.node(NodeId(task.index)).is_some_and(|node| Fit::belongs(cell, job, node))
     };
     (stage..stages)
         .flat_map(move |at| {

@@ -254,7 +254,7 @@ async fn a_task_that_starts_again_after_a_fault_of_its_node_says_what_that_was()
     let report = AttemptReport { attempt, phase, ending, ..Default::default() };
     scene.agent.send(vec![report]).await.unwrap();
     assert_eq!(scene.line.order().await.0.number, 2);
-    assert_eq!(scene.task().await.reason, "starting again: no free address");
+    assert_eq!(scene.task().await.reason, "starting; attempt 1 failed: no free address");
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -269,7 +269,9 @@ async fn a_crashing_task_shows_its_back_off_and_its_earlier_logs_while_its_node_
     assert_eq!(task.reason, "waiting to start again: exit code 3");
     assert!(task.restart_at_ms > task.ended_at_ms);
 
-    assert_eq!(scene.line.order().await.0.number, 2);
+    let second = scene.line.order().await.0;
+    scene.agent.reach(second, Phase::Ready, None).await;
+    assert_eq!(scene.task().await.reason, "ready; attempt 1 failed: exit code 3");
     let request = ReadLogsRequest { job: named("web"), attempt: 1, ..Default::default() };
     let mut logs = scene.admin.read_logs(request.clone()).await.unwrap();
     assert_eq!(scene.line.answer_log("panic").await, scene.first);

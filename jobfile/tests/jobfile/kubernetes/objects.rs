@@ -49,6 +49,7 @@ fn a_service_and_a_budget_reach_the_workloads_that_they_select() {
         ---
         job: w
         labels: {app: w}
+        annotations: {omega/origin: Deployment}
         type: service
         tasks: 5
         image: i:1

@@ -73,6 +73,7 @@ fn a_variable_sees_only_the_earlier_ones() {
     expect![[r#"
         job: p
         labels: {app: p}
+        annotations: {omega/origin: Pod}
         type: service
         image: i:1
         args: ["$(B)"]
@@ -105,6 +106,7 @@ fn probes_keep_their_defaults_and_may_name_any_port() {
     expect![[r#"
         job: p
         labels: {app: p}
+        annotations: {omega/origin: Pod}
         type: service
         image: i:1
         env: {FILE: /ready}
@@ -142,6 +144,7 @@ fn volumes_are_shared_and_hold_what_they_list() {
     expect![[r#"
         job: p
         labels: {app: p}
+        annotations: {omega/origin: Pod}
         type: service
         init:
           - {name: proxy, sidecar: true, image: p:1, user: 1, groups: [2]}
@@ -200,6 +203,7 @@ fn placement_names_the_jobs_that_its_selectors_select() {
     expect![[r#"
         job: p
         labels: {app: p}
+        annotations: {omega/origin: Pod}
         type: service
         image: i:1
         resources: {cpu: 0, memory: 0}
@@ -215,6 +219,7 @@ fn placement_names_the_jobs_that_its_selectors_select() {
         ---
         job: w
         labels: {app: w}
+        annotations: {omega/origin: ReplicaSet}
         type: service
         image: i:1
         resources: {cpu: 0, memory: 0}

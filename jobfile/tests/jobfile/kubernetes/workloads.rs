@@ -12,6 +12,7 @@ fn a_deployment_keeps_its_pace_and_is_not_rolled_back() {
     expect![[r#"
         job: w
         labels: {app: w}
+        annotations: {omega/origin: Deployment}
         type: service
         tasks: 3
         image: i:1
@@ -29,6 +30,7 @@ fn a_deployment_keeps_its_pace_and_is_not_rolled_back() {
     expect![[r#"
         job: w
         labels: {app: w}
+        annotations: {omega/origin: Deployment}
         type: service
         image: i:1
         resources: {cpu: 0, memory: 0}
@@ -48,6 +50,7 @@ fn a_stateful_set_never_runs_a_task_twice_and_its_claims_are_hazards() {
         template: {spec: {containers: [{image: 'i:1', volumeMounts: [{name: data, mountPath: /data}]}]}}";
     expect![[r#"
         job: w
+        annotations: {omega/origin: StatefulSet}
         type: service
         tasks: 2
         image: i:1
@@ -67,6 +70,7 @@ fn a_daemon_set_does_not_surge() {
     expect![[r#"
         job: w
         labels: {app: w}
+        annotations: {omega/origin: DaemonSet}
         type: system
         image: i:1
         resources: {cpu: 0, memory: 0}
@@ -97,6 +101,7 @@ fn a_cron_job_overlaps_unless_told_and_can_be_suspended() {
         template: {spec: {restartPolicy: Never, containers: [{image: 'i:1'}]}}}}";
     expect![[r#"
         job: w
+        annotations: {omega/origin: CronJob}
         type: batch
         tasks: 2
         parallelism: 1
