@@ -16,13 +16,13 @@ mod up;
 mod values;
 mod waiting;
 
-use std::{io, process::ExitCode};
+use std::{env, io, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
-use crate::{commands::Arguments, internal::Program};
+use crate::{commands::Arguments, exit::Exit, internal::Program};
 
 /// The Raft library logs through `slog`, and warns of things that are routine.
 const QUIET: &str = "warn,slog=error";
@@ -36,14 +36,23 @@ fn main() -> ExitCode {
 
 fn run(arguments: Arguments) -> Result<()> {
     grow_heaps_at_once();
-    let filter = EnvFilter::try_from_env("OMEGA_LOG").unwrap_or_else(|_| EnvFilter::new(QUIET));
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(console::colors_enabled_stderr())
-        .log_internal_errors(false)
-        .init();
+    start_logging()?;
     tokio::runtime::Runtime::new().context("cannot start a runtime")?.block_on(arguments.run())
+}
+
+fn start_logging() -> Result<()> {
+    let filter = EnvFilter::try_from_env("OMEGA_LOG").unwrap_or_else(|_| EnvFilter::new(QUIET));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).log_internal_errors(false);
+    let log = log.with_writer(io::stderr);
+    match env::var("OMEGA_LOG_FORMAT").unwrap_or_default().as_str() {
+        "" | "text" => log.with_ansi(console::colors_enabled_stderr()).init(),
+        "json" => log.json().flatten_event(true).init(),
+        other => {
+            let message = format!("OMEGA_LOG_FORMAT is {other:?}; set it to text or json");
+            return Err(Exit::Usage.because(message));
+        }
+    }
+    Ok(())
 }
 
 /// Left alone, glibc grows a thread's heap by a page at a time, each with a system call, which took a

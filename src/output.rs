@@ -3,16 +3,37 @@
 use std::{
     fmt::Display,
     io::{self, ErrorKind, Write},
+    os::fd::AsFd,
 };
 
 use anyhow::{Context, Result};
 use console::style;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub(crate) use omega_views::form::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Output {
     Text,
     Json,
+}
+
+/// Some rows, in both forms.
+pub(crate) struct List {
+    pub(crate) json: serde_json::Value,
+    pub(crate) table: String,
+}
+
+impl List {
+    pub(crate) fn new<T: Json + Row>(rows: Vec<T>) -> Self {
+        Self { json: rows.json(), table: table(&rows) }
+    }
+
+    /// Its table has a first column for the namespace.
+    pub(crate) fn namespaced<T: Json + Row>(rows: Vec<T>, namespace: fn(&T) -> &str) -> Self {
+        let headings = ["NAMESPACE"].iter().chain(T::HEADINGS).map(|&it| it.into()).collect();
+        let cells = rows.iter().map(|row| [vec![namespace(row).into()], row.cells()].concat());
+        Self { json: rows.json(), table: grid(headings, cells) }
+    }
 }
 
 impl Output {
@@ -26,29 +47,14 @@ impl Output {
 
     /// Prints a result that is a list of `things`.
     pub(crate) fn list<T: Json + Row>(self, things: &str, rows: Vec<T>) -> Result<()> {
-        match self {
-            Self::Json => print(format_args!("{:#}", rows.json())),
-            Self::Text if rows.is_empty() => {
-                note(format_args!("No {things}."));
-                Ok(())
-            }
-            Self::Text => print(table(&rows)),
-        }
+        self.list_of(things, List::new(rows))
     }
 
-    /// The same, with a first column for the namespace if there is a way to find that.
-    pub(crate) fn list_namespaced<T: Json + Row>(
-        self,
-        things: &str,
-        rows: Vec<T>,
-        namespace: Option<fn(&T) -> &str>,
-    ) -> Result<()> {
-        let Some(namespace) = namespace.filter(|_| !rows.is_empty()) else {
-            return self.list(things, rows);
-        };
-        let headings = ["NAMESPACE"].iter().chain(T::HEADINGS).map(|&it| it.into()).collect();
-        let cells = rows.iter().map(|row| [vec![namespace(row).into()], row.cells()].concat());
-        self.show(&rows, grid(headings, cells))
+    pub(crate) fn list_of(self, things: &str, list: List) -> Result<()> {
+        if self == Self::Text && list.table.is_empty() {
+            note(format_args!("No {things}."));
+        }
+        self.show(&list.json, list.table)
     }
 
     /// Prints one of a series of results, in JSON as one line. False once the reader has left.
@@ -72,9 +78,16 @@ impl Output {
 }
 
 /// A reader that has left, as `head` does, changes nothing about how the command ends.
-fn print(text: impl Display) -> Result<()> {
+pub(crate) fn print(text: impl Display) -> Result<()> {
     let text = text.to_string();
     if text.is_empty() { Ok(()) } else { reaches_reader(&text).map(drop) }
+}
+
+/// Whether standard output is a pipe that its reader has closed.
+pub(crate) fn has_reader_left() -> bool {
+    let stdout = io::stdout();
+    let mut pipe = [PollFd::new(stdout.as_fd(), PollFlags::empty())];
+    poll(&mut pipe, PollTimeout::ZERO).is_ok_and(|closed| closed > 0)
 }
 
 fn reaches_reader(text: &str) -> Result<bool> {

@@ -33,23 +33,7 @@ impl Files {
     pub(crate) fn read(paths: &[PathBuf], context: &Context) -> Result<Self> {
         let sources = paths.iter().map(Source::argument);
         let declarations = omega_jobfile::read_for(&context.namespace(), sources)?;
-        let mut documents = declarations.documents();
-        for (document, declaration) in documents.iter_mut().zip(&declarations) {
-            let Some(namespace) = &context.namespace else { break };
-            let (name, declared) = match &mut document.kind {
-                Some(Kind::Job(job)) => (&job.name, &mut job.namespace),
-                Some(Kind::Alias(alias)) => (&alias.name, &mut alias.namespace),
-                Some(Kind::Config(it) | Kind::Secret(it)) => (&it.name, &mut it.namespace),
-                Some(Kind::Quota(_)) | None => continue,
-            };
-            if !declared.is_empty() && declared != namespace {
-                return Err(Exit::Usage.because(format_args!(
-                    "{}: {name} is in namespace {declared}, not {namespace}; leave out --namespace",
-                    declaration.location
-                )));
-            }
-            declared.clone_from(namespace);
-        }
+        let documents = declarations.documents_in(&context.namespace())?;
         Ok(Self { declarations, documents })
     }
 

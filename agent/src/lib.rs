@@ -28,6 +28,7 @@ mod lease;
 mod lifecycle;
 mod limits;
 mod logs;
+mod metrics;
 mod options;
 mod pace;
 mod parts;

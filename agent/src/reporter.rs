@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
-use crate::{decisions::Outbox, limits, session::Retry};
+use crate::{decisions::Outbox, limits, metrics, session::Retry};
 
 /// The reports that the store took, or why it did not.
 pub(crate) type Delivery = Result<Vec<v1::AttemptReport>, Reason>;
@@ -19,11 +19,12 @@ pub(crate) struct Reporter {
     call: Option<AbortOnDropHandle<Delivery>>,
     /// Present while calls are failing.
     retry: Option<Retry>,
+    levels: metrics::Levels,
 }
 
 impl Reporter {
     pub(crate) fn new(client: Client) -> Self {
-        Self { client, session: None, call: None, retry: None }
+        Self { client, session: None, call: None, retry: None, levels: Default::default() }
     }
 
     pub(crate) fn renew(&mut self, session: v1::NodeSession) {
@@ -32,6 +33,7 @@ impl Reporter {
 
     /// Starts a call, if there is something to say and none is under way.
     pub(crate) fn send(&mut self, outbox: &Outbox, live_attempts: usize) {
+        self.levels.set(live_attempts, outbox.len());
         if self.call.is_some() || self.session.is_none() || outbox.len() == 0 {
             return;
         }
@@ -67,6 +69,7 @@ impl Reporter {
         let Some(call) = &mut self.call else { return future::pending().await };
         let delivery = call.await.unwrap_or(Err(Reason::Internal));
         self.call = None;
+        delivery.as_deref().map_or_else(|_| metrics::note_undelivered(), metrics::note_delivered);
         self.retry = delivery.is_err().then(|| self.retry.take().unwrap_or_else(Retry::new));
         delivery
     }

@@ -66,6 +66,7 @@ calls! {
     }
     CellsClient {
         Read watch(WatchRequest) -> Streaming<WatchResponse>;
+        Read get_status(GetStatusRequest) -> GetStatusResponse;
         Read list_nodes(ListNodesRequest) -> ListNodesResponse;
         Read read_usage(ReadUsageRequest) -> ReadUsageResponse;
         Read list_schedulers(ListSchedulersRequest) -> ListSchedulersResponse;

@@ -162,6 +162,27 @@ impl Declarations {
         self.iter().map(|declaration| declaration.document.clone()).collect()
     }
 
+    /// The same, with `namespace` in those that name none. One that names another is an error.
+    pub fn documents_in(&self, namespace: &str) -> Result<Vec<Document>, Error> {
+        let mut documents = self.documents();
+        for (document, declaration) in documents.iter_mut().zip(self) {
+            let (name, declared) = match &mut document.kind {
+                _ if namespace.is_empty() => break,
+                Some(Kind::Job(job)) => (&job.name, &mut job.namespace),
+                Some(Kind::Alias(alias)) => (&alias.name, &mut alias.namespace),
+                Some(Kind::Config(it) | Kind::Secret(it)) => (&it.name, &mut it.namespace),
+                Some(Kind::Quota(_)) | None => continue,
+            };
+            if !declared.is_empty() && declared != namespace {
+                let (name, declared, given) = (name.clone(), declared.clone(), namespace.into());
+                let problem = Problem::OtherNamespace { name, declared, given };
+                return Err(declaration.location.clone().error(problem));
+            }
+            *declared = namespace.into();
+        }
+        Ok(documents)
+    }
+
     /// What the manifests say that has no effect here, in order.
     pub fn omissions(&self) -> &[Omission] {
         &self.omissions

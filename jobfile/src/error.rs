@@ -106,6 +106,8 @@ pub enum Problem {
     MisspeltKey { nearest: &'static str },
     #[error("unknown kind; did you mean `{nearest}`?")]
     MisspeltKind { nearest: &'static str },
+    #[error("{name} is in namespace {declared}, not {given}; leave out one of the two")]
+    OtherNamespace { name: String, declared: String, given: String },
     #[error("unknown key; use one of {}, or start it with `x-` to have it ignored", known.join(", "))]
     UnknownKey { known: Vec<&'static str> },
     #[error("this key goes one level down; write `resources: {{{0}: ...}}`")]

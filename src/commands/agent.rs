@@ -8,7 +8,12 @@ use omega_jobfile::parse;
 use omega_proto::v1::{NodeSpec, Resources};
 use omega_views::resources::amounts;
 
-use crate::{context::Context, output::note, parts::node, signals, values};
+use crate::{
+    context::Context,
+    output::note,
+    parts::{metrics::Metrics, node},
+    signals, values,
+};
 
 /// Run one node of a cell
 #[derive(clap::Args)]
@@ -58,10 +63,13 @@ pub(crate) struct Agent {
     stop_tasks: bool,
     #[command(flatten)]
     containers: node::ContainerFlags,
+    #[command(flatten)]
+    metrics: Metrics,
 }
 
 impl Agent {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
+        self.metrics.serve()?;
         let host = nix::unistd::gethostname().context("cannot find the host's name")?;
         let host = host.to_string_lossy().to_lowercase();
         let gpus = node::gpus(self.resources.as_ref(), 1)?.pop().unwrap_or_default();

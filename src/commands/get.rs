@@ -1,5 +1,7 @@
 //! `omega get`: lists one kind of object.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use omega_client::Client;
@@ -14,12 +16,14 @@ use omega_views::{alias, config, member::Member, node, quota};
 use crate::{
     context::Context,
     exit::Exit,
-    output::{Json, Output, Row, warn, word},
+    output::{Json, List, Row, has_reader_left, warn, word},
     reads::{at_revision, read_config, tasks_up_to},
 };
 
 /// An array may have ten million tasks, and a list of them all would not fit in memory.
 const TASKS_UNLESS_TOLD: usize = 100_000;
+/// No stream covers every kind, and a reader can follow no more.
+const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 /// List jobs, tasks, aliases, configs, secrets, nodes, schedulers, members or quotas
 #[derive(clap::Args)]
@@ -29,7 +33,8 @@ Examples:
   omega get tasks --job render --limit 20
   omega get secrets -n shop
   omega get node node-1 -o json
-  omega get jobs --at 1200")]
+  omega get jobs --at 1200
+  omega get tasks --watch")]
 pub(crate) struct Get {
     /// What to list. The singular works too
     kind: Kind,
@@ -50,6 +55,9 @@ pub(crate) struct Get {
     /// Select by label, as in `tier=web,zone in (a,b)`
     #[arg(short = 'l', long, value_parser = parse::selector, conflicts_with_all = ["name", "job"])]
     selector: Vec<Selector>,
+    /// Stay, and print the list again whenever it changes. In JSON, each list is one line
+    #[arg(short, long, conflicts_with = "at")]
+    watch: bool,
 }
 
 /// Under its own name, clap would take the list for a repeated flag.
@@ -80,16 +88,43 @@ enum Kind {
 impl Get {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         self.check()?;
-        let (client, output) = (context.client()?, context.output);
+        let (client, mut shown) = (context.client()?, None);
+        if !self.watch {
+            return context.output.list_of(&word(self.kind), self.read(&client, context).await?);
+        }
+        while !has_reader_left() {
+            let list = match self.read(&client, context).await {
+                Err(error) if shown.is_some() && is_transient(&error) => {
+                    warn(error);
+                    tokio::time::sleep(WATCH_EVERY).await;
+                    continue;
+                }
+                list => list?,
+            };
+            // The table's ages change when nothing has happened.
+            if shown.as_ref() != Some(&list.json) {
+                let none = || format!("No {}.", word(self.kind));
+                let text = if list.table.is_empty() { none() } else { list.table };
+                if !context.output.stream(&list.json, format_args!("{text}\n"))? {
+                    return Ok(());
+                }
+                shown = Some(list.json);
+            }
+            tokio::time::sleep(WATCH_EVERY).await;
+        }
+        Ok(())
+    }
+
+    async fn read(&self, client: &Client, context: &Context) -> Result<List> {
         let consistency = at_revision(self.at);
         match self.kind {
             Kind::Jobs => {
-                let jobs = self.jobs(&client, context, consistency).await?;
-                self.list_namespaced(output, jobs, |job| &job.namespace)
+                let jobs = self.jobs(client, context, consistency).await?;
+                self.namespaced(jobs, |job| &job.namespace)
             }
             Kind::Tasks => {
-                let tasks = self.tasks(&client, context, consistency).await?;
-                self.list_namespaced(output, tasks, |task| &task.namespace)
+                let tasks = self.tasks(client, context, consistency).await?;
+                self.namespaced(tasks, |task| &task.namespace)
             }
             Kind::Aliases => {
                 let filter = self.filter(context);
@@ -97,33 +132,31 @@ impl Get {
                 let all = self.named(client.all_aliases(request).await?, |it, name| {
                     alias::spec(it).name == name
                 })?;
-                self.list_namespaced(output, all, |it| &alias::spec(it).namespace)
+                self.namespaced(all, |it| &alias::spec(it).namespace)
             }
             Kind::Configs | Kind::Secrets => {
-                let configs = self.configs(&client, context, consistency).await?;
-                self.list_namespaced(output, configs, config::namespace)
+                let configs = self.configs(client, context, consistency).await?;
+                self.namespaced(configs, config::namespace)
             }
             Kind::Nodes => {
                 let selector = self.selector.concat();
                 let request = ListNodesRequest { selector, consistency, ..Default::default() };
-                self.list_named(output, client.all_nodes(request).await?, |it, name| {
-                    node::name(it) == name
-                })
+                self.list_named(client.all_nodes(request).await?, |it, name| node::name(it) == name)
             }
             Kind::Schedulers => {
                 let all = client.list_schedulers(ListSchedulersRequest { consistency }).await?;
-                self.list_named(output, all.schedulers, |it, name| it.name == name)
+                self.list_named(all.schedulers, |it, name| it.name == name)
             }
             Kind::Members => {
                 let all = client.list_members(ListMembersRequest { consistency }).await?;
-                self.list_named(output, Member::all(all), Member::answers_to)
+                self.list_named(Member::all(all), Member::answers_to)
             }
             Kind::Quotas => {
                 let mut all = client.list_quotas(ListQuotasRequest { consistency }).await?.quotas;
                 if let Some(namespace) = &context.namespace {
                     all.retain(|it| quota::spec(it).namespace == *namespace);
                 }
-                self.list_named(output, all, |it, name| quota::spec(it).namespace == name)
+                self.list_named(all, |it, name| quota::spec(it).namespace == name)
             }
         }
     }
@@ -210,22 +243,16 @@ impl Get {
         Ok(client.all_configs(request).await?)
     }
 
-    fn list_namespaced<T: Json + Row>(
-        &self,
-        output: Output,
-        rows: Vec<T>,
-        namespace: fn(&T) -> &str,
-    ) -> Result<()> {
-        output.list_namespaced(&word(self.kind), rows, self.all_namespaces.then_some(namespace))
+    fn namespaced<T: Json + Row>(&self, rows: Vec<T>, namespace: fn(&T) -> &str) -> Result<List> {
+        Ok(if self.all_namespaces { List::namespaced(rows, namespace) } else { List::new(rows) })
     }
 
     fn list_named<T: Json + Row>(
         &self,
-        output: Output,
         rows: Vec<T>,
         has_name: fn(&T, &str) -> bool,
-    ) -> Result<()> {
-        output.list(&word(self.kind), self.named(rows, has_name)?)
+    ) -> Result<List> {
+        Ok(List::new(self.named(rows, has_name)?))
     }
 
     /// The one that was asked for, or all.
@@ -241,4 +268,8 @@ impl Get {
         }
         Ok(rows)
     }
+}
+
+fn is_transient(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(omega_client::Error::is_transient)
 }

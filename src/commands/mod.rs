@@ -5,6 +5,7 @@ mod apply;
 mod backup;
 mod bench;
 mod cancel;
+mod completions;
 mod conflicts;
 mod convert;
 mod cordon;
@@ -13,6 +14,7 @@ mod describe;
 mod drain;
 mod endpoints;
 mod events;
+mod example;
 mod explain;
 mod get;
 mod history;
@@ -29,6 +31,7 @@ mod run;
 mod scheduler;
 mod server;
 mod sim;
+mod status;
 mod token;
 mod top;
 mod validate;
@@ -47,7 +50,7 @@ Getting started:
   omega get jobs                   See how they are doing
 
 Exit codes: 0 success, 1 failed or refused, 2 bad arguments or file, 3 timed out, 4 no cell.
-Set OMEGA_LOG=info or OMEGA_LOG=debug to see what Omega is doing.";
+Set OMEGA_LOG=info or OMEGA_LOG=debug to see what Omega is doing, and OMEGA_LOG_FORMAT=json for JSON.";
 
 /// Runs services, batch jobs and MapReduce on a cell of Linux machines
 #[derive(Parser)]
@@ -67,6 +70,7 @@ enum Command {
     Convert(convert::Convert),
     Run(run::Run),
     Rerun(rerun::Rerun),
+    Status(status::Status),
     Get(get::Get),
     Describe(describe::Describe),
     Explain(explain::Explain),
@@ -100,6 +104,8 @@ enum Command {
     Resume(resume::Resume),
     Bench(bench::Bench),
     Sim(sim::Sim),
+    Example(example::Example),
+    Completions(completions::Completions),
 }
 
 impl Arguments {
@@ -112,6 +118,7 @@ impl Arguments {
             Command::Convert(command) => command.run(context),
             Command::Run(command) => command.run(context).await,
             Command::Rerun(command) => command.run(context).await,
+            Command::Status(command) => command.run(context).await,
             Command::Get(command) => command.run(context).await,
             Command::Describe(command) => command.run(context).await,
             Command::Explain(command) => command.run(context).await,
@@ -143,6 +150,8 @@ impl Arguments {
             Command::Resume(command) => command.run(context).await,
             Command::Bench(command) => command.run(context).await,
             Command::Sim(command) => command.run(context),
+            Command::Example(command) => command.run(),
+            Command::Completions(command) => command.run(),
         }
     }
 }

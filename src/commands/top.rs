@@ -8,7 +8,11 @@ use omega_proto::v1::{JobFilter, ReadUsageRequest, TaskUsage};
 use omega_views::node;
 
 use super::get::Selector;
-use crate::{context::Context, exit::Exit, output::warn};
+use crate::{
+    context::Context,
+    exit::Exit,
+    output::{List, warn},
+};
 
 /// Show the CPU and memory that nodes or tasks really use
 #[derive(clap::Args)]
@@ -47,8 +51,11 @@ impl Top {
         usage.tasks.sort_by_key(|it| Reverse(it.usage.map(|it| (it.cpu_millis, it.memory_bytes))));
         let namespace: fn(&TaskUsage) -> &str =
             |it| it.task.as_ref().map_or("", |it| &it.namespace);
-        let namespace = self.all_namespaces.then_some(namespace);
-        context.output.list_namespaced("running tasks", usage.tasks, namespace)
+        let list = match self.all_namespaces {
+            true => List::namespaced(usage.tasks, namespace),
+            false => List::new(usage.tasks),
+        };
+        context.output.list_of("running tasks", list)
     }
 
     fn request(&self, context: &Context) -> Result<ReadUsageRequest> {

@@ -21,8 +21,12 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn options(&self, listener: Option<TcpListener>) -> Options {
-        let mut options =
-            Options { listener, forecast: Some(omega_schedulers::forecast), ..Default::default() };
+        let mut options = Options {
+            listener,
+            forecast: Some(omega_schedulers::forecast),
+            web: Some(omega_web::routes),
+            ..Default::default()
+        };
         if let Some(timeout) = self.node_timeout {
             options.leases.node_ms = timeout.as_millis() as u64;
         }

@@ -42,6 +42,7 @@ pub(super) struct LocalNode {
 /// The ways into a cell that is ready.
 pub(super) struct Ready {
     pub(super) addresses: Vec<String>,
+    pub(super) has_tls: bool,
     pub(super) client: Client,
     pub(super) mirror: Mirror,
 }
@@ -72,7 +73,8 @@ impl LocalCell {
         }
         let mirror = self.unless_failure(registered(&client, &nodes, before)).await?;
         folder.publish(&configs)?;
-        Ok(Ready { addresses: configs.client.members, client, mirror })
+        let has_tls = configs.client.authority.is_some();
+        Ok(Ready { addresses: configs.client.members, has_tls, client, mirror })
     }
 
     async fn start_members(

@@ -1,6 +1,7 @@
 //! `omega up`: a whole cell in one process.
 
 mod crew;
+mod dashboard;
 mod dead_ends;
 mod folder;
 mod local_cell;
@@ -92,7 +93,8 @@ impl Up {
         let mut cell = LocalCell::default();
         let living = async {
             let ready = cell.start(&folder, ports, nodes, &self.settings).await?;
-            self.announce(&ready, &folder);
+            let link = if self.once { None } else { Some(dashboard::link(&ready).await?) };
+            self.announce(&ready, &folder, link);
             tokio::select! {
                 done = self.work(&ready, files, context.output, began) => done,
                 failure = cell.failure() => Err(failure),
@@ -150,7 +152,7 @@ impl Up {
         Ok((folder, ports))
     }
 
-    fn announce(&self, ready: &Ready, folder: &Folder) {
+    fn announce(&self, ready: &Ready, folder: &Folder, dashboard: Option<String>) {
         let (members, nodes) = (ready.addresses.len(), self.nodes as usize);
         note(format_args!(
             "Omega is up at {}, with {} and {}.",
@@ -158,11 +160,12 @@ impl Up {
             counted(members, "member"),
             counted(nodes, "node")
         ));
-        if !self.once {
+        if let Some(link) = dashboard {
             if self.data.is_some() {
                 note(format_args!("  export OMEGA_CONFIG={}", folder.client_config().display()));
             }
-            note("  omega run --wait -- echo hello\nCtrl-C stops it.");
+            note("  omega run --wait -- echo hello");
+            note(format_args!("Its dashboard is at {link}\nCtrl-C stops it."));
         }
     }
 

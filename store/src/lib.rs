@@ -10,6 +10,7 @@ mod error;
 mod leader;
 mod limits;
 mod member;
+mod metrics;
 mod network;
 mod replica;
 mod sealing;
@@ -19,6 +20,7 @@ mod setup;
 mod storage;
 
 pub use error::Error;
+pub use network::{Handler, Web};
 pub use omega_controllers::{LeaseTerms, Retention};
 pub use server::{Forecast, Options, Server};
 pub use setup::{Restored, check_backup, init, join, mint_token, restore};

@@ -19,7 +19,7 @@ use crate::{
     leader::{self, Links},
     limits::MAX_CALLS_PER_CONNECTION,
     member::Member,
-    network::{self, Certificates, Outbox, Peers, RaftRuntime},
+    network::{self, Certificates, Handler, Outbox, Peers, RaftRuntime, Web},
     replica::Threads,
     service,
     storage::{Folder, Stored},
@@ -51,6 +51,8 @@ pub struct Options {
     pub budgets: Budgets,
     /// Gives dry runs their likely placements.
     pub forecast: Option<Forecast>,
+    /// Answers the requests that are not gRPC.
+    pub web: Option<Web>,
 }
 
 /// One running member.
@@ -134,8 +136,10 @@ impl Server {
         let mut tasks = JoinSet::new();
         let stopped = || stopping.clone().cancelled_owned();
         let raft = grpc().serve_with_incoming_shutdown(gate.clone(), accepted.raft, stopped());
-        let secure = grpc().serve_with_incoming_shutdown(gate.clone(), accepted.secure, stopped());
-        let plain = grpc().serve_with_incoming_shutdown(gate, accepted.plain, stopped());
+        let all = network::divide(Handler::new(gate), options.web);
+        let http = || grpc().accept_http1(options.web.is_some());
+        let secure = http().serve_with_incoming_shutdown(all.clone(), accepted.secure, stopped());
+        let plain = http().serve_with_incoming_shutdown(all, accepted.plain, stopped());
         tasks.spawn_on(async { _ = raft.await }, raft_handle);
         tasks.spawn(async { _ = tokio::join!(secure, plain) });
         tasks.spawn(async move {

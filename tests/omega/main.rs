@@ -27,6 +27,8 @@ mod priorities;
 mod races;
 mod schedulers;
 mod services;
+mod status;
 mod stopping;
 mod tour;
+mod web;
 mod widening;

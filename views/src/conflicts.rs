@@ -44,15 +44,19 @@ impl fmt::Display for Summary {
 
 impl Json for Summary {
     fn json(&self) -> Value {
-        let record = &self.record;
+        merged([self.record.json(), json!({"packing": self.packing})])
+    }
+}
+
+impl Json for GetConflictsResponse {
+    fn json(&self) -> Value {
         let window = json!({
-            "revision": record.revision,
-            "from_ms": record.from_ms,
-            "to_ms": record.to_ms,
-            "packing": self.packing,
+            "revision": self.revision,
+            "from_ms": self.from_ms,
+            "to_ms": self.to_ms,
         });
-        let rest = json!({"periods": record.periods.json(), "latest": record.latest.json()});
-        merged([window, tallies(&record.schedulers), Losses(record).json(), rest])
+        let rest = json!({"periods": self.periods.json(), "latest": self.latest.json()});
+        merged([window, tallies(&self.schedulers), Losses(self).json(), rest])
     }
 }
 

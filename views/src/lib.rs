@@ -19,6 +19,7 @@ pub mod quota;
 pub mod resources;
 mod scheduler;
 pub mod spec;
+pub mod status;
 pub mod task;
 mod token;
 mod usage;

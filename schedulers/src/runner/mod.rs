@@ -2,6 +2,7 @@
 
 mod activity;
 mod desk;
+mod metrics;
 mod program;
 mod session;
 

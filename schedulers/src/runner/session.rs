@@ -70,11 +70,14 @@ impl Session<'_> {
         answers: mpsc::Sender<CommitResponse>,
     ) -> Result<Infallible, Error> {
         let commits = Commits::new(self.client.clone());
+        let waits = super::metrics::commits(&self.id.scheduler);
         let mut request = CommitRequest { session: Some(self.id.clone()), ..Default::default() };
         loop {
             request.transactions = plans.recv().await.ok_or(Error::PlannerStopped)?;
             request.sequence += 1;
+            let timer = waits.start_timer();
             let response = persist("commit", || commits.send(&request)).await?;
+            timer.observe_duration();
             answers.send(response).await.map_err(|_| Error::PlannerStopped)?;
         }
     }
@@ -87,6 +90,7 @@ impl Session<'_> {
         mut answers: mpsc::Receiver<CommitResponse>,
         reasons: watch::Sender<Reasons>,
     ) -> Result<Infallible, Error> {
+        let decisions = super::metrics::decisions(&self.id.scheduler);
         let mut answered = Vec::new();
         loop {
             answered.extend(std::iter::from_fn(|| answers.try_recv().ok()));
@@ -104,6 +108,7 @@ impl Session<'_> {
             }));
             if let Some(transactions) = plan {
                 self.timesheet.add(took);
+                decisions.observe(took.as_secs_f64());
                 plans.send(transactions).await.map_err(|_| Error::PlannerStopped)?;
             }
 

@@ -43,9 +43,10 @@ pub(super) fn rule(path: &str) -> Option<Rule> {
         ("omega.v1.Configs", "DeleteConfig") => AtLeader(&[Submitter]),
 
         ("omega.v1.Cells", "Watch") => Anywhere(&[Viewer, Scheduler]),
-        ("omega.v1.Cells", "ListNodes" | "ListSchedulers" | "ListMembers" | "ListQuotas") => {
-            Anywhere(&[Viewer, Submitter, Scheduler])
-        }
+        (
+            "omega.v1.Cells",
+            "GetStatus" | "ListNodes" | "ListSchedulers" | "ListMembers" | "ListQuotas",
+        ) => Anywhere(&[Viewer, Submitter, Scheduler]),
         ("omega.v1.Cells", "ListEvents") => Anywhere(&[Viewer, Submitter]),
         ("omega.v1.Cells", "ReadUsage") => AtLeader(&[Viewer, Submitter]),
         // Only the leader hears how busy the schedulers are.

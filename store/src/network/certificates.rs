@@ -152,7 +152,7 @@ impl Certificates {
             .map_err(Error::tls)?)
         .with_client_cert_verifier(members.build().map_err(Error::tls)?)
         .with_cert_resolver(self.clone());
-        config.alpn_protocols = vec![b"h2".to_vec()];
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(config)
     }
 

@@ -10,7 +10,7 @@ use omega_proto::{
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, Sink, conflicts, pages::page, streams::Stream, usage};
+use super::{Api, Reply, Sink, conflicts, pages::page, status, streams::Stream, usage};
 use crate::{
     access::Caller,
     core::{View, Watcher},
@@ -36,19 +36,21 @@ impl Cells for Api {
     async fn list_nodes(&self, request: Request<ListNodesRequest>) -> Reply<ListNodesResponse> {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
-        // A page's token is the name before its first node.
-        let mut previous = request.page_token.as_str();
-        let candidates = cell.nodes_after(&request.page_token).map(|node| {
-            let selected =
-                request.selector.iter().all(|requirement| meets(node.labels(), requirement));
-            (std::mem::replace(&mut previous, node.name()), selected.then(|| show_node(node)))
-        });
-        let (nodes, next) = page(request.page_size, candidates);
-        Ok(Response::new(ListNodesResponse {
+        Ok(Response::new(member::off_thread(move || nodes(&cell, &request)).await?))
+    }
+
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, request.consistency).await?;
+        let store = Some(self.store(&cell));
+        let summing = member::off_thread(move || GetStatusResponse {
             revision: cell.revision(),
-            nodes,
-            next_page_token: next.unwrap_or_default().into(),
-        }))
+            store,
+            nodes: Some(status::nodes(&cell)),
+            jobs: Some(status::jobs(&cell)),
+            schedulers: status::schedulers(&cell),
+        });
+        Ok(Response::new(summing.await?))
     }
 
     async fn read_usage(&self, request: Request<ReadUsageRequest>) -> Reply<ReadUsageResponse> {
@@ -74,17 +76,7 @@ impl Cells for Api {
     ) -> Reply<ListMembersResponse> {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
-        let leader_id = self.0.replica.standing.borrow().leader.unwrap_or(0);
-        let (revision, members) = (cell.revision(), self.members(&cell));
-        Ok(Response::new(ListMembersResponse {
-            revision,
-            members,
-            leader_id,
-            cell: Some(cell.info().clone()),
-            silent_ids: self.0.silent.lock().clone(),
-            term: self.0.replica.standing.borrow().term,
-            log_index: self.0.replica.views.borrow().state.point.index,
-        }))
+        Ok(Response::new(self.store(&cell)))
     }
 
     async fn list_quotas(&self, request: Request<ListQuotasRequest>) -> Reply<ListQuotasResponse> {
@@ -133,6 +125,19 @@ impl Cells for Api {
 }
 
 impl Api {
+    fn store(&self, cell: &Cell) -> ListMembersResponse {
+        let leader_id = self.0.replica.standing.borrow().leader.unwrap_or(0);
+        ListMembersResponse {
+            revision: cell.revision(),
+            members: self.members(cell),
+            leader_id,
+            cell: Some(cell.info().clone()),
+            silent_ids: self.0.silent.lock().clone(),
+            term: self.0.replica.standing.borrow().term,
+            log_index: self.0.replica.views.borrow().state.point.index,
+        }
+    }
+
     /// The members, at the addresses that they are reached by.
     pub(super) fn members(&self, cell: &Cell) -> Vec<Member> {
         let addressed = |member: &Member| Member {
@@ -174,6 +179,24 @@ async fn catch_up(watcher: &mut Watcher, view: &View, sink: &Sink<WatchResponse>
     true
 }
 
+fn nodes(cell: &Cell, request: &ListNodesRequest) -> ListNodesResponse {
+    let show = |node| match request.by_scheduler {
+        true => {
+            Node { tasks_by_scheduler: status::tasks_by_scheduler(cell, node), ..show_node(node) }
+        }
+        false => show_node(node),
+    };
+    // A page's token is the name before its first node.
+    let mut previous = request.page_token.as_str();
+    let candidates = cell.nodes_after(&request.page_token).map(|node| {
+        let selected = request.selector.iter().all(|requirement| meets(node.labels(), requirement));
+        (std::mem::replace(&mut previous, node.name()), selected.then(|| show(node)))
+    });
+    let (nodes, next) = page(request.page_size, candidates);
+    let next_page_token = next.unwrap_or_default().into();
+    ListNodesResponse { revision: cell.revision(), nodes, next_page_token }
+}
+
 pub(super) fn show_node(node: &omega_cell::Node) -> Node {
     let (spec, used) = (Some(node.spec().clone()), node.used());
     Node {
@@ -183,6 +206,7 @@ pub(super) fn show_node(node: &omega_cell::Node) -> Node {
         used: Some(used.resources().into()),
         tasks: used.tasks(),
         cordon: node.cordon().cloned(),
+        tasks_by_scheduler: Default::default(),
     }
 }
 

@@ -40,6 +40,7 @@ impl Configs for Api {
         request: Request<ListConfigsRequest>,
     ) -> Reply<ListConfigsResponse> {
         let (caller, mut request) = Caller::of(request)?;
+        super::pages::check_name_token(&request.page_token)?;
         let selection = Selection::new(&caller, request.filter.take())?;
         let cell = self.0.read(&caller, present(request.consistency)?).await?;
         let listing = off_thread(move || {

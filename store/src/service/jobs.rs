@@ -110,6 +110,7 @@ impl Jobs for Api {
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {
         let (caller, request) = Caller::of(request)?;
+        super::pages::check_name_token(&request.page_token)?;
         let selection = Selection::new(&caller, request.filter)?;
         let cell = self.0.read(&caller, request.consistency).await?;
         let listing = off_thread(move || {

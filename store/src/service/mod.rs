@@ -15,6 +15,7 @@ mod progress;
 mod reasons;
 mod scheduling;
 mod services;
+mod status;
 mod streams;
 mod tasks;
 mod usage;

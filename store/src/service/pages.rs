@@ -8,7 +8,7 @@ use omega_cell::{
 };
 use omega_proto::{
     internal::StoredConfig,
-    v1::{Alias, AliasSpec, ConfigKind, ConfigSpec, Error, JobFilter},
+    v1::{Alias, AliasSpec, ConfigKind, ConfigSpec, Error, JobFilter, Reason},
 };
 use prost::Message;
 
@@ -38,6 +38,14 @@ pub(super) fn page<P, M: Message>(
         items.extend(item);
     }
     (items, None)
+}
+
+/// A token that is no full name would give an empty page, which passes for the end of the list.
+pub(super) fn check_name_token(token: &str) -> Result<(), Error> {
+    if token.is_empty() || token.contains('/') {
+        return Ok(());
+    }
+    Err(Error::new(Reason::Invalid, "this is not a token that the list gave").within("page_token"))
 }
 
 /// The objects that a caller asks for and may see.

@@ -70,6 +70,7 @@ impl Services for Api {
         request: Request<ListAliasesRequest>,
     ) -> Reply<ListAliasesResponse> {
         let (caller, mut request) = Caller::of(request)?;
+        super::pages::check_name_token(&request.page_token)?;
         let selection = Selection::new(&caller, request.filter.take())?;
         let cell = self.0.read(&caller, request.consistency).await?;
         let listing = off_thread(move || {

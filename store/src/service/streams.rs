@@ -45,7 +45,7 @@ impl Api {
             let ended = tokio::select! {
                 biased;
                 () = sender.closed() => Ok(()),
-                () = until.cancelled() => Err(no_leader("this member is stopping or no longer leads")),
+                () = until.cancelled() => Err(no_leader("the member that served this is stopping, or no longer leads")),
                 error = cut_off(&member, &caller) => Err(error),
                 ended = work => ended,
             };

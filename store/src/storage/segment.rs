@@ -111,6 +111,7 @@ impl Segment {
 
     /// Writes a frame and syncs it.
     pub(super) fn append(&mut self, payload: &[u8]) -> io::Result<()> {
+        let _timer = crate::metrics::LOG_WRITES.start_timer();
         let frame = self.preamble.frame(self.next_frame, payload);
         self.reserve(frame.len())?;
         self.file.write_all_at(&frame, self.end)?;

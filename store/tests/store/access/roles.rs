@@ -36,6 +36,7 @@ const TABLE: &str = "
     omega.v1.Configs/ListConfigs             y     y        y         -      -    ?      ?
     omega.v1.Configs/DeleteConfig            y     -        y         -      -    ?      ?
     omega.v1.Cells/Watch                     y     y        -         y      -    ?      ?
+    omega.v1.Cells/GetStatus                 y     y        y         y      -    ?      ?
     omega.v1.Cells/ListNodes                 y     y        y         y      -    ?      ?
     omega.v1.Cells/ReadUsage                 y     y        y         -      -    ?      ?
     omega.v1.Cells/ListSchedulers            y     y        y         y      -    ?      ?
