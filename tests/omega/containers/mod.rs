@@ -1,5 +1,6 @@
 //! Tasks in containers, on the machine's Docker engine.
 
+mod compose;
 mod dock;
 mod failures;
 mod kubernetes;
