@@ -40,7 +40,9 @@ pub fn explain(cell: &Cell, job: &Job) -> Explanation {
         nodes,
         fits_empty_cell: fits_empty_cell(cell, job.spec()),
         scheduler_reason: String::new(),
-        expected_start_ms: cell.reservation(job.id()).map(|reservation| reservation.start_ms),
+        expected_start_at_ms: cell
+            .reservation(job.id())
+            .map(|reservation| reservation.starts_at_ms),
     }
 }
 

@@ -75,7 +75,7 @@ impl Cell {
             return Fence::Until(0);
         }
         let delay_ms = spec.declared().task.as_ref().map_or(0, |task| task.stop_delay_ms());
-        let restore = match self.info.old_leases_end_ms {
+        let restore = match self.info.old_leases_end_at_ms {
             0 => 0,
             at_ms => at_ms.saturating_add(delay_ms).saturating_add(spec.dying_ms()),
         };

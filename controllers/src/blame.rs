@@ -30,10 +30,9 @@ const CORDON_MS: u64 = 3600 * 1000;
 /// since done well.
 pub(crate) fn lift_cordons(cell: &Cell, now_ms: u64, decision: &mut Decision) {
     for node in cell.blamed_nodes() {
-        if node
-            .failures()
-            .is_none_or(|streak| decision.is_due(streak.last_ms.saturating_add(CORDON_MS), now_ms))
-        {
+        if node.failures().is_none_or(|streak| {
+            decision.is_due(streak.last_at_ms.saturating_add(CORDON_MS), now_ms)
+        }) {
             decision.push(Kind::Uncordon(node.id().0));
         }
     }
@@ -53,7 +52,7 @@ pub(crate) fn is_in_doubt(
         decision.push(Kind::Uncordon(cleared.id().0));
     }
     let Some(node) = setback.suspect_node.and_then(|id| cell.node(id)) else { return false };
-    let Some(streak) = node.failures().filter(|streak| streak.since_ms <= setback.ended_at_ms)
+    let Some(streak) = node.failures().filter(|streak| streak.first_at_ms <= setback.ended_at_ms)
     else {
         return false;
     };
@@ -100,7 +99,7 @@ impl Case<'_> {
         }
         if self.works_elsewhere() {
             // Tasks that fail at once are the first to end on a sound node too, so the others get their time.
-            return self.wait(streak.since_ms.saturating_add(2 * QUICK_FAILURE_MS), decision)
+            return self.wait(streak.first_at_ms.saturating_add(2 * QUICK_FAILURE_MS), decision)
                 || self.cordon(decision);
         }
         // If the node was given every task, only trying one of them elsewhere can tell.
@@ -144,7 +143,7 @@ impl Case<'_> {
     fn works_here(&self) -> bool {
         let mut starts =
             self.cell.attempts_on(self.node.id()).filter_map(|attempt| self.steady_since(attempt));
-        starts.any(|at_ms| at_ms.saturating_add(QUICK_FAILURE_MS) >= self.streak.since_ms)
+        starts.any(|at_ms| at_ms.saturating_add(QUICK_FAILURE_MS) >= self.streak.first_at_ms)
     }
 
     fn works_elsewhere(&self) -> bool {

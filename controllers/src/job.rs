@@ -18,7 +18,7 @@ pub(crate) fn decide(
     let (spec, status) = (job.spec().declared(), job.status());
     if cell
         .reservation(job.id())
-        .is_some_and(|reservation| decision.is_due(reservation.expires_ms, now_ms))
+        .is_some_and(|reservation| decision.is_due(reservation.expires_at_ms, now_ms))
     {
         decision.push(Kind::ExpireReservation(status.id));
     }

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use omega_client::Client;
 use omega_proto::v1::{
-    ConfigKind, Event, ExplainJobRequest, Job, JobFilter, ListEventsRequest, ListNodesRequest,
-    ListTasksRequest, Obstacle, State, Task,
+    ConfigKind, Event, ExplainJobRequest, Job, ListEventsRequest, ListNodesRequest,
+    ListTasksRequest, ObjectFilter, Obstacle, State, Task,
 };
 use omega_views::{
     config, explanation,
@@ -148,7 +148,7 @@ async fn describe_config(kind: ConfigKind, name: &str, context: &Context) -> Res
 async fn describe_node(client: &Client, name: &str, context: &Context) -> Result<()> {
     let nodes = client.all_nodes(ListNodesRequest::default()).await?;
     let node = node::named(&nodes, name)?;
-    let everywhere = JobFilter { all_namespaces: true, ..Default::default() };
+    let everywhere = ObjectFilter { all_namespaces: true, ..Default::default() };
     let running = ListTasksRequest {
         filter: Some(everywhere),
         state: State::Running.into(),

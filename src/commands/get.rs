@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use omega_client::Client;
 use omega_jobfile::parse;
 use omega_proto::v1::{
-    Config, ConfigKind, Consistency, GetJobRequest, Job, JobFilter, ListAliasesRequest,
-    ListConfigsRequest, ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
-    ListSchedulersRequest, ListTasksRequest, Requirement, Task,
+    Config, ConfigKind, Consistency, GetJobRequest, Job, ListAliasesRequest, ListConfigsRequest,
+    ListJobsRequest, ListMembersRequest, ListNodesRequest, ListQuotasRequest,
+    ListSchedulersRequest, ListTasksRequest, ObjectFilter, Requirement, Task,
 };
 use omega_views::{alias, config, member::Member, node, quota};
 
@@ -182,8 +182,8 @@ impl Get {
         self.job.as_deref().or(self.name.as_deref())
     }
 
-    fn filter(&self, context: &Context) -> Option<JobFilter> {
-        Some(JobFilter {
+    fn filter(&self, context: &Context) -> Option<ObjectFilter> {
+        Some(ObjectFilter {
             namespace: context.namespace(),
             all_namespaces: self.all_namespaces,
             selector: self.selector.concat(),

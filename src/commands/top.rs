@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 use omega_jobfile::parse;
-use omega_proto::v1::{JobFilter, ReadUsageRequest, TaskUsage};
+use omega_proto::v1::{ObjectFilter, ReadUsageRequest, TaskUsage};
 use omega_views::node;
 
 use super::get::Selector;
@@ -62,7 +62,10 @@ impl Top {
         let (job, filter) = match self.subject.as_str() {
             "tasks" | "task" => {
                 let (namespace, selector) = (context.namespace(), self.selector.concat());
-                (None, Some(JobFilter { namespace, all_namespaces: self.all_namespaces, selector }))
+                (
+                    None,
+                    Some(ObjectFilter { namespace, all_namespaces: self.all_namespaces, selector }),
+                )
             }
             _ if self.all_namespaces || !self.selector.is_empty() => {
                 return Err(Exit::Usage.because("-A and -l are only for `omega top tasks`"));

@@ -16,7 +16,10 @@ pub fn details(explanation: &Explanation) -> String {
         ("Outlook", outlook.into()),
         (
             "Expected start",
-            joined("", explanation.expected_start_ms.map(|at_ms| expected_start(at_ms, now_ms()))),
+            joined(
+                "",
+                explanation.expected_start_at_ms.map(|at_ms| expected_start(at_ms, now_ms())),
+            ),
         ),
         ("Its scheduler", explanation.scheduler_reason.clone()),
     ]);
@@ -42,7 +45,7 @@ impl Json for Explanation {
             "unplaced": self.unplaced,
             "nodes": self.nodes.json(),
             "fits_empty_cell": self.fits_empty_cell,
-            "expected_start_ms": self.expected_start_ms,
+            "expected_start_at_ms": self.expected_start_at_ms,
             "scheduler_reason": self.scheduler_reason,
         })
     }

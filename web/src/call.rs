@@ -9,7 +9,7 @@ use axum::{
 use futures::StreamExt;
 use omega_jobfile::parse;
 use omega_proto::v1::{
-    Consistency, JobFilter, JobRef, Requirement, cells_client::CellsClient,
+    Consistency, JobRef, ObjectFilter, Requirement, cells_client::CellsClient,
     configs_client::ConfigsClient, consistency::At, jobs_client::JobsClient,
     services_client::ServicesClient,
 };
@@ -149,8 +149,8 @@ impl Call {
         Ok(self.parsed("selector", parse)?.unwrap_or_default())
     }
 
-    pub(crate) fn filter(&mut self) -> Result<Option<JobFilter>, Refusal> {
-        Ok(Some(JobFilter {
+    pub(crate) fn filter(&mut self) -> Result<Option<ObjectFilter>, Refusal> {
+        Ok(Some(ObjectFilter {
             namespace: self.text("namespace"),
             all_namespaces: self.flag("all_namespaces")?,
             selector: self.selector()?,

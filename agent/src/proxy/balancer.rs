@@ -60,7 +60,7 @@ impl Balancer {
             None => Arc::new(Endpoint { address, record: Mutex::default() }),
         };
         Self {
-            job: format!("{}/{}", route.namespace, route.job),
+            job: format!("{}/{}", route.namespace, route.name),
             endpoints: route.addresses.into_iter().map(endpoint).collect(),
             turn: self.turn.load(Ordering::Relaxed).into(),
         }

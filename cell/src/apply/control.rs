@@ -89,7 +89,7 @@ impl Edit<'_> {
             &Op::ExpireReservation(job) => {
                 self.cell
                     .reservation(JobId(job))
-                    .filter(|reservation| reservation.expires_ms <= self.now_ms)?;
+                    .filter(|reservation| reservation.expires_at_ms <= self.now_ms)?;
                 self.release(JobId(job));
             }
             Op::RunSchedule(run) => self.run_schedule(run)?,

@@ -31,15 +31,17 @@ impl Edit<'_> {
         // What a mistyped job left behind must not count against the node when the next one comes.
         let goes_on = |earlier: &&v1::NodeFailures| {
             let gap_ms = if earlier.job_id == job.0 { STREAK_GAP_MS } else { QUICK_FAILURE_MS };
-            node.cordon().is_some() || self.now_ms.saturating_sub(earlier.last_ms) <= gap_ms
+            node.cordon().is_some() || self.now_ms.saturating_sub(earlier.last_at_ms) <= gap_ms
         };
-        let (count, since_ms) =
-            node.failures().filter(goes_on).map_or((0, self.now_ms), |it| (it.count, it.since_ms));
+        let (count, first_at_ms) = node
+            .failures()
+            .filter(goes_on)
+            .map_or((0, self.now_ms), |it| (it.count, it.first_at_ms));
         self.put_failures(v1::NodeFailures {
             node_id: id.0,
             count: count.saturating_add(1),
-            since_ms,
-            last_ms: self.now_ms,
+            first_at_ms,
+            last_at_ms: self.now_ms,
             job_id: job.0,
         });
     }

@@ -32,7 +32,7 @@ impl Edit<'_> {
     /// from the resumed cell, or else when its lease runs out.
     pub(super) fn fence_after_restore(&mut self, node_lease_ms: u64) {
         let lease_ms = self.cell.nodes().map(|it| it.spec().lease_ms).fold(node_lease_ms, u64::max);
-        self.info().old_leases_end_ms = self.now_ms.saturating_add(lease_ms);
+        self.info().old_leases_end_at_ms = self.now_ms.saturating_add(lease_ms);
         let jobs = self.cell.jobs().filter(|job| job.spec.is_stop_first()).map(Job::id);
         jobs.collect::<Vec<_>>().into_iter().for_each(|id| self.raise_fence(id));
     }

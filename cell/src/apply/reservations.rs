@@ -36,14 +36,16 @@ impl Edit<'_> {
         let (spec, rooms) = (job.spec(), &wanted.rooms);
         let nodes: BTreeSet<_> = rooms.iter().map(|room| room.node_id).collect();
         let tasks = rooms.iter().fold(0u32, |tasks, room| tasks.saturating_add(room.tasks));
-        let latest_expiry = wanted.start_ms.max(self.now_ms).saturating_add(MAX_RESERVATION_MS);
+        let latest_expiry = wanted.starts_at_ms.max(self.now_ms).saturating_add(MAX_RESERVATION_MS);
         if nodes.is_empty() || nodes.len() < rooms.len() || rooms.iter().any(|room| room.tasks == 0)
         {
             Err(refusal(
                 Why::Malformed,
                 "a reservation names nodes, each once and for at least one task".into(),
             ))
-        } else if wanted.expires_ms <= wanted.start_ms || wanted.expires_ms > latest_expiry {
+        } else if wanted.expires_at_ms <= wanted.starts_at_ms
+            || wanted.expires_at_ms > latest_expiry
+        {
             Err(refusal(
                 Why::Malformed,
                 "a reservation expires after its start, and within an hour of that or of now"

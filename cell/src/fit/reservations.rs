@@ -45,28 +45,29 @@ impl Fit {
         }
         let limit_ms = self.spec.declared().time_limit_ms;
         // Of two holders on one node, the earlier goes first. Otherwise each would wait for room for both.
-        let turn = |reservation: &Reservation| (reservation.start_ms, reservation.job_id);
+        let turn = |reservation: &Reservation| (reservation.starts_at_ms, reservation.job_id);
         let own = cell.reservation(self.spec.job()).or(self.gangs_reservation.as_deref());
         let own = own.filter(|own| own.rooms.iter().any(|room| room.node_id == node.id().0));
         let binding: Vec<_> = (cell.reserved_on(node.id()))
             .filter(|(holder, reservation, _)| {
-                let gone_by_then =
-                    limit_ms > 0 && self.now_ms.saturating_add(limit_ms) <= reservation.start_ms;
+                let gone_by_then = limit_ms > 0
+                    && self.now_ms.saturating_add(limit_ms) <= reservation.starts_at_ms;
                 own.is_none_or(|own| turn(reservation) < turn(own))
-                    && reservation.expires_ms > self.now_ms
+                    && reservation.expires_at_ms > self.now_ms
                     && priority <= holder.spec.priority()
                     && !gone_by_then
             })
             .collect();
         let Some(&(_, reservation, _)) =
-            binding.iter().min_by_key(|(_, reservation, _)| reservation.start_ms)
+            binding.iter().min_by_key(|(_, reservation, _)| reservation.starts_at_ms)
         else {
             return Ok(());
         };
 
         let stays = |attempt: &&Attempt| {
-            let gone_by_then =
-                cell.latest_end_ms(attempt).is_some_and(|end_ms| end_ms <= reservation.start_ms);
+            let gone_by_then = cell
+                .latest_end_ms(attempt)
+                .is_some_and(|end_ms| end_ms <= reservation.starts_at_ms);
             attempt.is_live() && !gone_by_then && !victims.contains(attempt)
         };
         let (mut load, mut devices) = (Load::default(), BTreeSet::<u32>::new());

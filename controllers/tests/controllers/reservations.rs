@@ -9,10 +9,14 @@ fn limited(minutes: u64, job: JobSpec) -> JobSpec {
 }
 
 fn reserve(world: &mut World, job: JobId, tasks: u32) -> Vec<RefusalReason> {
-    let (start_ms, rooms) =
+    let (starts_at_ms, rooms) =
         (world.now_ms + 10 * MINUTE_MS, vec![ReservedRoom { node_id: 1, tasks }]);
-    let reserve =
-        Some(Reservation { job_id: 0, rooms, start_ms, expires_ms: start_ms + MINUTE_MS });
+    let reserve = Some(Reservation {
+        job_id: 0,
+        rooms,
+        starts_at_ms,
+        expires_at_ms: starts_at_ms + MINUTE_MS,
+    });
     world.transact(job, Transaction { reserve, ..Default::default() })
 }
 
@@ -54,7 +58,7 @@ fn the_holder_gets_the_room_as_it_is_freed_and_the_reservation_ends() {
     let (mut world, running, gang) = reserved();
     let stream = world.apply(batch("stream", 100));
     assert_eq!(
-        omega_cell::explain(&world.cell, world.job(gang)).expected_start_ms,
+        omega_cell::explain(&world.cell, world.job(gang)).expected_start_at_ms,
         Some(world.now_ms + 10 * MINUTE_MS)
     );
     (0..2).for_each(|index| world.exit(running, index, 0));

@@ -43,7 +43,7 @@ fn after_a_minute_room_is_reserved_where_it_comes_soonest() {
     wait(&mut cell, 1);
     assert_eq!(reserved_nodes(&cell, "big"), [2]);
     let end_ms = cell.cell().latest_end_ms(&cell.live("short")[0]);
-    assert_eq!(reservation(&cell, "big").map(|it| it.start_ms), end_ms);
+    assert_eq!(reservation(&cell, "big").map(|it| it.starts_at_ms), end_ms);
     assert_eq!(cell.reason("big").unwrap(), "room is reserved for it on 1 node");
 }
 

@@ -71,7 +71,8 @@ impl Tables {
             let (owner, leads) = ((namespace.into(), name.into()), leads(new, namespace, name));
             for key in self.owned.remove(&owner).unwrap_or_default() {
                 // A port may have passed to an owner that came first.
-                let is_own = |route: &Arc<Route>| route.namespace == namespace && route.job == name;
+                let is_own =
+                    |route: &Arc<Route>| route.namespace == namespace && route.name == name;
                 if !leads.contains_key(&key) && self.all.get(&key).is_some_and(is_own) {
                     self.all.remove(&key);
                     self.exposed.remove(&key);
@@ -84,7 +85,7 @@ impl Tables {
                 self.put(Route {
                     port,
                     namespace: namespace.into(),
-                    job: name.into(),
+                    name: name.into(),
                     addresses,
                     host,
                 });

@@ -8,7 +8,7 @@ use omega_cell::{
 };
 use omega_proto::{
     internal::StoredConfig,
-    v1::{Alias, AliasSpec, ConfigKind, ConfigSpec, Error, JobFilter, Reason},
+    v1::{Alias, AliasSpec, ConfigKind, ConfigSpec, Error, ObjectFilter, Reason},
 };
 use prost::Message;
 
@@ -51,13 +51,13 @@ pub(super) fn check_name_token(token: &str) -> Result<(), Error> {
 /// The objects that a caller asks for and may see.
 pub(super) struct Selection {
     caller: Caller,
-    filter: JobFilter,
+    filter: ObjectFilter,
     /// What the full names start with.
     prefix: String,
 }
 
 impl Selection {
-    pub(super) fn new(caller: &Caller, filter: Option<JobFilter>) -> Result<Self, Error> {
+    pub(super) fn new(caller: &Caller, filter: Option<ObjectFilter>) -> Result<Self, Error> {
         let filter = filter.unwrap_or_default();
         let mut prefix = String::new();
         if !filter.all_namespaces {

@@ -10,7 +10,7 @@ async fn jobs_and_tasks_are_the_same_at_any_page_size() {
     let admin = cell.admin();
     let names = ["a/one", "a/two", "a-b/three", "b/four"];
     admin.apply(jobs(names.map(|name| array(name, 3)))).await.unwrap();
-    let only_a = Some(JobFilter { namespace: "a".into(), ..Default::default() });
+    let only_a = Some(ObjectFilter { namespace: "a".into(), ..Default::default() });
 
     for (filter, expected) in
         [(everywhere(), &["three", "one", "two", "four"][..]), (only_a, &["one", "two"])]

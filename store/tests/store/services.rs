@@ -99,7 +99,7 @@ async fn routes_and_endpoints_follow_health_through_a_change_of_leader() {
     let route = Route {
         port: 8080,
         namespace: "default".into(),
-        job: "web".into(),
+        name: "web".into(),
         addresses: vec![address],
         host: String::new(),
     };

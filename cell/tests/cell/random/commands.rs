@@ -72,8 +72,9 @@ fn reserver(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> {
     let job = dice.any(seen.jobs().filter(|job| job.wants_room()))?;
     let tasks = if job.spec().is_gang() { job.unfinished() } else { 1 };
     let rooms = vec![ReservedRoom { node_id: dice.any(seen.nodes())?.id().0, tasks }];
-    let start_ms = world.now_ms + u64::from(dice.within(0..100_000));
-    let reserve = Some(Reservation { job_id: 0, rooms, start_ms, expires_ms: start_ms + 200_000 });
+    let starts_at_ms = world.now_ms + u64::from(dice.within(0..100_000));
+    let reserve =
+        Some(Reservation { job_id: 0, rooms, starts_at_ms, expires_at_ms: starts_at_ms + 200_000 });
     Some(world.next_commit(
         job.spec().scheduler(),
         vec![Transaction { reserve, ..transaction(seen, job, Vec::new()) }],

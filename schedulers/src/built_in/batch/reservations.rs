@@ -160,7 +160,7 @@ impl Reservations {
         let now_ms = round.now_ms();
         if let Some(held) = draft.cell().reservations().find(|it| round.owns(JobId(it.job_id))) {
             let pause_ms = now_ms.saturating_sub(self.moved_at_ms).min(LONGEST_REVIEW_MS);
-            let renewal_ms = held.expires_ms.saturating_sub(TERM_MS / 2);
+            let renewal_ms = held.expires_at_ms.saturating_sub(TERM_MS / 2);
             round.wake_at(renewal_ms.min(now_ms + pause_ms).max(now_ms + REVIEW_MS));
         } else if !self.overdue.is_empty() {
             round.wake_at(now_ms + REVIEW_MS);
@@ -182,16 +182,17 @@ impl Reservations {
 
         self.review_at_ms = now_ms + REVIEW_MS;
         let held = draft.cell().reservation(job.id())?;
-        let (start_ms, is_expiring) = (held.start_ms, held.expires_ms <= now_ms + TERM_MS / 2);
+        let (starts_at_ms, is_expiring) =
+            (held.starts_at_ms, held.expires_at_ms <= now_ms + TERM_MS / 2);
         let best = may_start(draft.cell(), &job).then(|| opening(draft, &job, now_ms)).flatten();
         let Some(best) = best else {
             release(&job, round, draft);
             return None;
         };
-        if best.start_ms < start_ms {
+        if best.starts_at_ms < starts_at_ms {
             self.moved_at_ms = now_ms;
         }
-        if is_expiring || best.start_ms < start_ms {
+        if is_expiring || best.starts_at_ms < starts_at_ms {
             let term_ms = now_ms.saturating_sub(self.moved_at_ms).clamp(TERM_MS, LONGEST_TERM_MS);
             reserve(&job, best, term_ms, draft);
         }
@@ -294,12 +295,14 @@ impl Reservations {
 
 fn reserve(
     job: &Job,
-    Opening { rooms, start_ms }: Opening,
+    Opening { rooms, starts_at_ms }: Opening,
     term_ms: u64,
     draft: &mut Draft,
 ) -> bool {
-    let expires_ms = start_ms.saturating_add(term_ms);
-    draft.reserve(job.id(), Reservation { job_id: job.id().0, rooms, start_ms, expires_ms }).is_ok()
+    let expires_at_ms = starts_at_ms.saturating_add(term_ms);
+    draft
+        .reserve(job.id(), Reservation { job_id: job.id().0, rooms, starts_at_ms, expires_at_ms })
+        .is_ok()
 }
 
 fn release(job: &Job, round: &mut Round, draft: &mut Draft) -> bool {

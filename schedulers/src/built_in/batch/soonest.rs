@@ -17,7 +17,7 @@ const UNKNOWN: u64 = u64::MAX;
 pub(super) struct Opening {
     pub(super) rooms: Vec<ReservedRoom>,
     /// The present, if it is not known.
-    pub(super) start_ms: u64,
+    pub(super) starts_at_ms: u64,
 }
 
 /// Room for one task, best first.
@@ -63,8 +63,8 @@ pub(super) fn opening(draft: &mut Draft, job: &Job, now_ms: u64) -> Option<Openi
     let mut counts = BTreeMap::new();
     slots.iter().for_each(|slot| *counts.entry(slot.node.0).or_default() += 1);
     let rooms = counts.into_iter().map(|(node_id, tasks)| ReservedRoom { node_id, tasks });
-    let start_ms = Some(slots.last()?.free_at_ms).filter(|&at_ms| at_ms != UNKNOWN);
-    Some(Opening { rooms: rooms.collect(), start_ms: start_ms.unwrap_or(now_ms) })
+    let starts_at_ms = Some(slots.last()?.free_at_ms).filter(|&at_ms| at_ms != UNKNOWN);
+    Some(Opening { rooms: rooms.collect(), starts_at_ms: starts_at_ms.unwrap_or(now_ms) })
 }
 
 /// The rule that keeps a gang in one domain.

@@ -81,7 +81,7 @@ async fn a_submitters_lists_leave_out_other_namespaces() {
     let objects = events.unwrap().events.into_iter().map(|event| event.object);
     assert_eq!(Vec::from_iter(objects), ["job/open", "quota/ours"]);
 
-    let filter = || Some(JobFilter { namespace: "theirs".into(), ..Default::default() });
+    let filter = || Some(ObjectFilter { namespace: "theirs".into(), ..Default::default() });
     let jobs = ListJobsRequest { filter: filter(), ..Default::default() };
     refused(us.list_jobs(jobs).await, Reason::Forbidden);
     let tasks = ListTasksRequest { filter: filter(), ..Default::default() };
@@ -91,7 +91,7 @@ async fn a_submitters_lists_leave_out_other_namespaces() {
     let events = ListEventsRequest { namespace: "theirs".into(), ..Default::default() };
     refused(us.list_events(events).await, Reason::Forbidden);
 
-    let filter = Some(JobFilter { namespace: "ours".into(), ..Default::default() });
+    let filter = Some(ObjectFilter { namespace: "ours".into(), ..Default::default() });
     let astray = ListJobsRequest { filter, page_token: "theirs/".into(), ..Default::default() };
     assert_eq!(us.list_jobs(astray).await.unwrap().jobs, []);
 }

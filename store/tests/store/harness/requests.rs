@@ -98,8 +98,8 @@ pub(crate) fn remove(member_id: u64) -> RemoveMemberRequest {
     RemoveMemberRequest { member_id, ..Default::default() }
 }
 
-pub(crate) fn everywhere() -> Option<JobFilter> {
-    Some(JobFilter { all_namespaces: true, ..Default::default() })
+pub(crate) fn everywhere() -> Option<ObjectFilter> {
+    Some(ObjectFilter { all_namespaces: true, ..Default::default() })
 }
 
 /// A request for a generated stub.
