@@ -3,19 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
-use omega_proto::{
-    internal::{Command, SetMemberRole, command::Action},
-    v1::{Error, MemberRole, Reason},
-};
-use prost::Message as _;
+use omega_proto::v1::{Error, Reason};
 use protobuf::Message as _;
 use raft::{
     RawNode, SnapshotStatus, StateRole,
-    eraftpb::{ConfChange, ConfChangeType, Entry, EntryType, Message, MessageType},
+    eraftpb::{ConfChange, Entry, EntryType, Message, MessageType},
 };
 
 use super::{
-    Batch, Budgets, Disk, Halt, Log, Point, State,
+    Batch, Budgets, Disk, Effect, Halt, Input, Log, Point, Standing, State,
     log::weight,
     membership::{self, Move},
 };
@@ -23,6 +19,8 @@ use super::{
 /// The entries of one message to a follower, and how many such messages may be on their way.
 const MAX_APPEND_BYTES: u64 = 1 << 20;
 const MAX_APPENDS_IN_FLIGHT: usize = 256;
+/// The committed entries that are handed on at a time.
+const MAX_APPLY_BYTES: u64 = 8 * MAX_APPEND_BYTES;
 /// Twice what the queues in front of the log admit.
 const MAX_UNCOMMITTED_BYTES: u64 = 128 << 20;
 /// A log grows this long only if snapshots fail or `apply` falls far behind. It then takes no more.
@@ -37,61 +35,6 @@ pub struct Timing {
     pub election: std::ops::Range<usize>,
     /// Between the marks in the log at which members take a digest, while there are writes.
     pub audit: u64,
-}
-
-/// What a member knows of who leads.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
-    /// The current term.
-    pub term: u64,
-    /// The leader's id, if there is one.
-    pub leader: Option<u64>,
-    /// On the leader, the members that answer it, itself among them.
-    pub in_touch: BTreeSet<u64>,
-}
-
-/// `W` and `R` are whatever the host needs to answer a write and a read.
-pub enum Input<W, R> {
-    /// Time has passed.
-    Tick,
-    /// Nothing has come for a moment since [`Consensus::owes_commit`].
-    Lull,
-    /// From another member.
-    Message(Message),
-    /// A snapshot from the leader. It must already be durable here.
-    Snapshot(Message, State),
-    /// An encoded command to put in the log, and the only term for it, if it is bound to one.
-    Write(Bytes, Option<u64>, W),
-    /// Asks for the index that a linearizable read must wait for.
-    Read(R),
-    /// The machine has reached this state.
-    Applied(State),
-    /// A snapshot at this index is durable.
-    Saved(u64),
-    /// Messages to this member were lost.
-    Unreachable(u64),
-    /// A snapshot for this member was delivered, or was not.
-    SnapshotSent(u64, bool),
-    /// Make this voter the leader, or with `None` the best placed one.
-    HandOver(Option<u64>),
-}
-
-/// What the host must do, in this order.
-pub enum Effect<W, R> {
-    /// Send a message. It may be lost.
-    Send(Message),
-    /// Send a snapshot, and report with [`Input::SnapshotSent`].
-    SendSnapshot(Message, State),
-    /// Apply committed entries, and answer the writes that proposed them.
-    Apply(Vec<(Entry, Option<W>)>),
-    /// Replace the machine's state.
-    Install(State),
-    /// Answer a write with an error.
-    Refuse(W, Error),
-    /// Answer a read: with an index, or with `None` because this member does not lead.
-    Read(R, Option<u64>),
-    /// The standing has changed.
-    Standing(Standing),
 }
 
 /// One member's part in Raft.
@@ -110,7 +53,7 @@ pub struct Consensus<D, W, R> {
     /// Writes that wait for the next flush, and then those that wait to be committed.
     writes: Vec<(Bytes, Option<u64>, W)>,
     proposed: VecDeque<(Point, W)>,
-    /// Reads likewise, those that have been asked by their round.
+    /// Reads that wait for the next flush, and then, by their round, those that wait for a majority.
     reads: Vec<R>,
     asked: BTreeMap<u64, Vec<R>>,
     read_round: u64,
@@ -118,6 +61,7 @@ pub struct Consensus<D, W, R> {
     unwritten_bytes: usize,
     /// Whether the last batch on disk holds entries.
     unsealed: bool,
+    /// Whether a command has been committed since the last audit mark.
     unaudited: bool,
 }
 
@@ -149,7 +93,7 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
             max_size_per_msg: MAX_APPEND_BYTES,
             max_inflight_msgs: MAX_APPENDS_IN_FLIGHT,
             max_uncommitted_size: MAX_UNCOMMITTED_BYTES,
-            max_committed_size_per_ready: 8 * MAX_APPEND_BYTES,
+            max_committed_size_per_ready: MAX_APPLY_BYTES,
             ..Default::default()
         };
         let logger = slog::Logger::root(tracing_slog::TracingSlogDrain, slog::o!());
@@ -512,15 +456,10 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
     }
 
     fn hand_over(&mut self, to: Option<u64>) {
-        let (raft, in_touch) = (&self.raw.raft, self.in_touch());
-        let fit = |member: &&omega_proto::v1::Member| {
-            member.role() == MemberRole::Voter
-                && !member.leaving
-                && member.id != raft.id
-                && in_touch.contains(&member.id)
-        };
-        let voters = raft.store().applied.cell.members().filter(fit).map(|member| member.id);
-        let best = voters.max_by_key(|&id| raft.prs().get(id).map(|progress| progress.matched));
+        let raft = &self.raw.raft;
+        let matched = |id| raft.prs().get(id).map(|progress| progress.matched);
+        let cell = &raft.store().applied.cell;
+        let best = membership::successor(cell, raft.id, &self.in_touch(), matched);
         if let Some(to) = to.or(best).filter(|_| self.leads()) {
             self.raw.transfer_leader(to);
         }
@@ -541,19 +480,10 @@ impl<D: Disk, W, R> Consensus<D, W, R> {
                 Some(Move::HandOver) => return self.hand_over(None),
                 None => return,
             };
-        let change_type = match role {
-            MemberRole::Unspecified => ConfChangeType::RemoveNode,
-            MemberRole::Joining | MemberRole::Learner => ConfChangeType::AddLearnerNode,
-            MemberRole::Voter => ConfChangeType::AddNode,
-        };
-        let action = Some(Action::SetMemberRole(SetMemberRole { member_id, role: role.into() }));
-        let command = Command { actor: "omega".into(), action, ..Default::default() };
         if self.make_room(&[Entry::default()]).is_ok() {
             // If it is dropped, the next tick tries again.
-            _ = self.raw.propose_conf_change(
-                command.encode_to_vec(),
-                ConfChange { change_type, node_id: member_id, ..Default::default() },
-            );
+            let (command, change) = membership::proposal(member_id, role);
+            _ = self.raw.propose_conf_change(command, change);
         }
     }
 }

@@ -6,13 +6,15 @@
 
 pub(crate) mod conflicts;
 mod consensus;
+mod effects;
 mod history;
 mod log;
 mod machine;
 pub(crate) mod membership;
 mod watcher;
 
-pub use consensus::{Consensus, Effect, Input, Standing, Timing};
+pub use consensus::{Consensus, Timing};
+pub use effects::{Effect, Input, Standing};
 pub use history::{History, Step};
 pub use log::{Batch, Disk, Log, Point};
 pub use machine::{Budgets, Machine, Progress, State, View};

@@ -12,7 +12,10 @@ use tonic::{Request, Response};
 use super::{Api, Reply, answer, streams::Stream};
 use crate::{
     access::{Caller, hash},
-    core::{Input, membership::can_spare},
+    core::{
+        Input,
+        membership::{can_lead, can_spare},
+    },
     limits::LEADER_WAIT,
     network::Authority,
     replica::no_leader,
@@ -96,7 +99,7 @@ impl Admin for Api {
         let member = cell
             .member(id)
             .ok_or_else(|| Error::new(Reason::NotFound, format!("there is no member {id}")))?;
-        if member.role() != MemberRole::Voter || member.leaving || !in_touch.contains(&id) {
+        if !can_lead(member, &in_touch) {
             return Err(Error::new(
                 Reason::WrongState,
                 format!("member {id} cannot lead: it is still catching up, is leaving, or does not answer"),
