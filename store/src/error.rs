@@ -7,6 +7,8 @@ use std::{
 
 use omega_cell::frames::BadFile;
 
+use crate::core::Halt;
+
 const REPLACE: &str = "If a majority of the members runs, replace this one: `omega member remove` it, then `omega \
                        member add` one with a new folder. If not, `omega restore` a backup";
 
@@ -63,6 +65,15 @@ pub enum Error {
     /// A call to the cell failed.
     #[error(transparent)]
     Client(#[from] omega_client::Error),
+}
+
+impl From<Halt> for Error {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Unsound(why) => Self::Unsound(why),
+            other => Self::Stopped(other.to_string()),
+        }
+    }
 }
 
 impl Error {

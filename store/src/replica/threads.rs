@@ -47,15 +47,6 @@ pub(crate) struct Threads {
     halts: mpsc::Sender<Error>,
 }
 
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Unsound(why) => Self::Unsound(why),
-            other => Self::Stopped(other.to_string()),
-        }
-    }
-}
-
 impl Threads {
     /// `wake` is told of the nodes whose attempts have changed, and `halts` of a thread that fails.
     pub(crate) fn start(

@@ -10,7 +10,7 @@ use omega_proto::{
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, Sink, conflicts, pages::page, status, streams::Stream, usage};
+use super::{Api, Reply, Sink, conflicts, events, pages::page, status, streams::Stream, usage};
 use crate::{
     access::Caller,
     core::{View, Watcher},
@@ -20,7 +20,6 @@ use crate::{
 
 /// A quiet watch is told this often that it has missed nothing.
 const MARK_EVERY: Duration = Duration::from_secs(5);
-const DEFAULT_EVENTS: usize = 100;
 
 #[tonic::async_trait]
 impl Cells for Api {
@@ -108,7 +107,7 @@ impl Cells for Api {
         let view = self.0.view(&caller).await?;
         let events = member::off_thread(move || ListEventsResponse {
             revision: view.state.cell.revision(),
-            events: events(&view, &caller, &request),
+            events: events::latest(&view, &caller, &request),
         });
         Ok(Response::new(events.await?))
     }
@@ -208,41 +207,4 @@ pub(super) fn show_node(node: &omega_cell::Node) -> Node {
         cordon: node.cordon().cloned(),
         tasks_by_scheduler: Default::default(),
     }
-}
-
-fn events(view: &View, caller: &Caller, request: &ListEventsRequest) -> Vec<Event> {
-    let limit = if request.limit == 0 {
-        DEFAULT_EVENTS
-    } else {
-        omega_cell::limits::MAX_EVENTS.min(request.limit as usize)
-    };
-    let wanted = |event: &Event| {
-        caller.sees(&event.namespace)
-            && [&event.namespace, ""].contains(&request.namespace.as_str())
-            && [&event.object, ""].contains(&request.object.as_str())
-    };
-    let steps = view
-        .history
-        .after(view.history.oldest())
-        .filter(|_| request.routine)
-        .into_iter()
-        .flatten()
-        .rev();
-    let routine = steps.filter_map(|step| {
-        let (revision, time_ms, actor, action) =
-            (step.revision, step.time_ms, step.actor.clone(), step.routine?.into());
-        Some(Event {
-            revision,
-            time_ms,
-            actor,
-            action,
-            object: "cell".into(),
-            ..Default::default()
-        })
-    });
-    let kept = view.state.cell.events().rev().filter(|event| wanted(event)).take(limit).cloned();
-    let mut events: Vec<_> = kept.chain(routine.filter(wanted).take(limit)).collect();
-    events.reverse();
-    events.sort_by_key(|event| event.revision);
-    events.split_off(events.len().saturating_sub(limit))
 }

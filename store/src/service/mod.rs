@@ -7,6 +7,7 @@ mod cells;
 mod configs;
 mod conflicts;
 mod dry_run;
+mod events;
 mod jobs;
 mod logs;
 mod pages;
