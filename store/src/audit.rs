@@ -1,4 +1,5 @@
-//! Asks the other members, now and then, whether this one still agrees with them.
+//! A member's regular round of the others. From their answers it learns who is silent, whether it has
+//! been removed or has diverged, and whether the rules can be raised.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -8,8 +9,9 @@ use omega_proto::{
     v1::MemberRole,
 };
 
-use crate::{Error, core::may_stop, member::Member};
+use crate::{Error, OWN_ACTOR, core::may_stop, member::Member};
 
+/// The pause between rounds, and how long a round waits for an answer.
 const EVERY: Duration = Duration::from_secs(2);
 
 /// Answers only with a reason to stop.
@@ -52,7 +54,7 @@ pub(crate) async fn run(member: Arc<Member>) -> Error {
         if let Some(version) =
             rules_to_raise(&cell, &answers).filter(|_| member.leading.borrow().is_some())
         {
-            _ = member.write("omega", String::new(), Action::RaiseRules(version)).await;
+            _ = member.write(OWN_ACTOR, String::new(), Action::RaiseRules(version)).await;
         }
     }
 }

@@ -25,6 +25,9 @@ pub use omega_controllers::{LeaseTerms, Retention};
 pub use server::{Forecast, Options, Server};
 pub use setup::{Restored, check_backup, init, join, mint_token, restore};
 
+/// The actor of the store's own commands. The cell lets no token have this name.
+const OWN_ACTOR: &str = "omega";
+
 /// The wall clock, since the Unix epoch.
 fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)

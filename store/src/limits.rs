@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-/// One request of the API: 20,000 ordinary jobs in one `Apply`.
+/// One request of `Jobs`, `Scheduling` or `Agents`: 20,000 ordinary jobs in one `Apply`. The other
+/// services keep gRPC's default of 4 MiB.
 pub(crate) const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// What the writes of users may weigh while they wait for the log. Schedulers and agents have as
@@ -46,6 +47,10 @@ pub(crate) const MAX_KEY_FILE_BYTES: u64 = 1 << 10;
 
 /// How long a call waits for a leader to appear before it is sent to try another member.
 pub(crate) const LEADER_WAIT: Duration = Duration::from_secs(2);
+
+/// How long a new leader waits to hear from every member before it judges which are down: a few
+/// heartbeats.
+pub(crate) const IN_TOUCH_WAIT: Duration = Duration::from_millis(500);
 
 /// How long a call waits for the log before its outcome is reported as unknown.
 pub(crate) const LOG_WAIT: Duration = Duration::from_secs(10);

@@ -10,6 +10,10 @@ use raft::eraftpb::{Entry, EntryType};
 
 use super::{Halt, History, Point, Step, conflicts::ConflictLog, log::weight};
 
+/// A large cell waits for at most this many times the usual log before a snapshot, which bounds the
+/// log in memory and the work of a restart.
+const MAX_SNAPSHOT_DELAY: usize = 16;
+
 /// How much of the past a member keeps.
 #[derive(Clone, Copy, Debug)]
 pub struct Budgets {
@@ -160,7 +164,7 @@ impl Machine {
     /// Takes what the entries so far call for. `snapshot_bytes` is the size of the last snapshot.
     pub fn progress(&mut self, snapshot_bytes: usize) -> Progress {
         let threshold = self.budgets.snapshot_after_bytes;
-        if self.unsaved_bytes >= snapshot_bytes.clamp(threshold, 16 * threshold) {
+        if self.unsaved_bytes >= snapshot_bytes.clamp(threshold, MAX_SNAPSHOT_DELAY * threshold) {
             (self.unsaved_bytes, self.progress.to_save) = (0, Some(self.view.state.clone()));
         }
         std::mem::take(&mut self.progress)

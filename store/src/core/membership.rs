@@ -10,6 +10,8 @@ use omega_proto::{
 use prost::Message;
 use raft::eraftpb::{ConfChange, ConfChangeType, ConfState};
 
+use crate::OWN_ACTOR;
+
 /// Raft's configuration at a state. The entry that changes one changes the other.
 pub(super) fn configuration(cell: &Cell) -> ConfState {
     let ids =
@@ -53,7 +55,7 @@ pub(super) fn proposal(member_id: u64, role: MemberRole) -> (Vec<u8>, ConfChange
         MemberRole::Voter => ConfChangeType::AddNode,
     };
     let action = Some(Action::SetMemberRole(SetMemberRole { member_id, role: role.into() }));
-    let command = Command { actor: "omega".into(), action, ..Default::default() };
+    let command = Command { actor: OWN_ACTOR.into(), action, ..Default::default() };
     (command.encode_to_vec(), ConfChange { change_type, node_id: member_id, ..Default::default() })
 }
 

@@ -7,10 +7,11 @@ use omega_controllers::{Controllers, Retention};
 use omega_proto::internal::{Control, command::Action};
 use tokio::time::{sleep, timeout};
 
-use crate::{member::Member, now_ms};
+use crate::{OWN_ACTOR, member::Member, now_ms};
 
 /// Timers follow the wall clock, which can jump, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// A write fails when the disk is full or the lead is passing, and neither is over at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(member: &Member, retention: Retention) {
@@ -31,7 +32,7 @@ pub(super) async fn run(member: &Member, retention: Retention) {
                 return;
             }
         } else if let Err(error) =
-            member.write("omega", String::new(), Action::Control(Control { operations })).await
+            member.write(OWN_ACTOR, String::new(), Action::Control(Control { operations })).await
         {
             tracing::debug!("the controllers start again: {error}");
             controllers = Controllers::new(retention);

@@ -22,7 +22,7 @@ type Key = (String, u32);
 /// Two tables are compared in proportion to their difference.
 pub(crate) type RouteTable = OrdMap<Key, Arc<Route>>;
 /// The addresses of the routes of one job or alias.
-type Leads = BTreeMap<Key, Vec<String>>;
+type Targets = BTreeMap<Key, Vec<String>>;
 
 /// The latest tables. Their receivers are woken only when a route has changed.
 #[derive(Default)]
@@ -68,20 +68,20 @@ struct Tables {
 impl Tables {
     fn update(&mut self, old: &Cell, new: &Cell) {
         for (namespace, name) in new.changed_destinations(old) {
-            let (owner, leads) = ((namespace.into(), name.into()), leads(new, namespace, name));
+            let (owner, targets) = ((namespace.into(), name.into()), targets(new, namespace, name));
             for key in self.owned.remove(&owner).unwrap_or_default() {
                 // A port may have passed to an owner that came first.
                 let is_own =
                     |route: &Arc<Route>| route.namespace == namespace && route.name == name;
-                if !leads.contains_key(&key) && self.all.get(&key).is_some_and(is_own) {
+                if !targets.contains_key(&key) && self.all.get(&key).is_some_and(is_own) {
                     self.all.remove(&key);
                     self.exposed.remove(&key);
                 }
             }
-            if !leads.is_empty() {
-                self.owned.insert(owner, leads.keys().cloned().collect());
+            if !targets.is_empty() {
+                self.owned.insert(owner, targets.keys().cloned().collect());
             }
-            for ((host, port), addresses) in leads {
+            for ((host, port), addresses) in targets {
                 self.put(Route {
                     port,
                     namespace: namespace.into(),
@@ -104,29 +104,29 @@ impl Tables {
     }
 }
 
-fn leads(cell: &Cell, namespace: &str, name: &str) -> Leads {
-    let mut leads = Leads::new();
+fn targets(cell: &Cell, namespace: &str, name: &str) -> Targets {
+    let mut targets = Targets::new();
     let alias = cell.alias(namespace, name);
     if let Some(alias @ Alias { spec: Some(spec), .. }) = alias {
-        lead_alias(&mut leads, cell, alias, spec);
+        add_alias(&mut targets, cell, alias, spec);
     }
     let job = cell.job_named(namespace, name);
     if let Some(job) = job.filter(|job| job.is_active() && !job.spec().is_finite()) {
-        lead_job(&mut leads, cell, job, alias.is_none());
+        add_job(&mut targets, cell, job, alias.is_none());
     }
-    leads.values_mut().for_each(|addresses| addresses.truncate(MAX_ROUTE_ADDRESSES));
-    leads
+    targets.values_mut().for_each(|addresses| addresses.truncate(MAX_ROUTE_ADDRESSES));
+    targets
 }
 
 /// A job's name answers on each number that it declares for a port.
-fn lead_job(leads: &mut Leads, cell: &Cell, job: &Job, has_its_name: bool) {
+fn add_job(targets: &mut Targets, cell: &Cell, job: &Job, has_its_name: bool) {
     let host = format!("{}.{}", job.name(), job.namespace());
     for port in job.spec().ports() {
         let exposed = job.spec().declared().expose.get(&port.name).copied();
         let numbers = [port.container_port, port.number].into_iter().chain(exposed);
         let named = numbers.filter(|&it| it > 0 && has_its_name).map(|it| (host.clone(), it));
         for key in named.chain(exposed.map(|number| (String::new(), number))) {
-            leads.entry(key).or_insert_with(|| {
+            targets.entry(key).or_insert_with(|| {
                 let address = |it: &Attempt| address(cell, it, it.port(&port.name)?);
                 cell.endpoints(job.id()).filter_map(address).collect()
             });
@@ -134,7 +134,7 @@ fn lead_job(leads: &mut Leads, cell: &Cell, job: &Job, has_its_name: bool) {
     }
 }
 
-fn lead_alias(leads: &mut Leads, cell: &Cell, alias: &Alias, spec: &AliasSpec) {
+fn add_alias(targets: &mut Targets, cell: &Cell, alias: &Alias, spec: &AliasSpec) {
     let host = format!("{}.{}", spec.name, spec.namespace);
     for port in &spec.ports {
         let mut all = Vec::new();
@@ -143,12 +143,12 @@ fn lead_alias(leads: &mut Leads, cell: &Cell, alias: &Alias, spec: &AliasSpec) {
             let Some(address) = number.and_then(|&it| address(cell, attempt, it)) else { continue };
             if spec.names_tasks {
                 let own = format!("{}-{}.{host}", attempt.spec().name(), attempt.id().task.index);
-                leads.insert((own, port.port), vec![address.clone()]);
+                targets.insert((own, port.port), vec![address.clone()]);
             }
             all.push(address);
         }
-        leads.extend(alias.exposed.get(&port.port).map(|&it| ((String::new(), it), all.clone())));
-        leads.insert((host.clone(), port.port), all);
+        targets.extend(alias.exposed.get(&port.port).map(|&it| ((String::new(), it), all.clone())));
+        targets.insert((host.clone(), port.port), all);
     }
 }
 

@@ -17,8 +17,9 @@ use omega_proto::internal::{Command, Control, Operation, command::Action, operat
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use crate::{member::Member, replica::Lane};
+use crate::{OWN_ACTOR, member::Member, replica::Lane};
 
+/// A lease can outlast its term by this much.
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// A check that comes this late means that the leader was stalled, and could not have listened.
 const STALL: Duration = Duration::from_secs(1);
@@ -84,7 +85,7 @@ impl Sessions {
             seen = cell;
             busy = !operations.is_empty() && {
                 let action = Some(Action::Control(Control { operations }));
-                let command = Command { actor: "omega".into(), action, ..Default::default() };
+                let command = Command { actor: OWN_ACTOR.into(), action, ..Default::default() };
                 member.replica.write(Lane::Store, command, Some(term)).await.is_ok()
             };
         }

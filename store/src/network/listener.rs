@@ -20,6 +20,10 @@ use crate::limits::GREETING_WAIT;
 const TLS_HANDSHAKE: u8 = 0x16;
 /// Handshakes at once. More connections wait in the kernel's queue.
 const MAX_HANDSHAKES: usize = 4096;
+/// Connections of one kind that wait for their server. More wait among the handshakes.
+const MAX_GREETED: usize = 16;
+/// Most often the process is out of file descriptors, which takes time to pass.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 type Incoming<T> = ReceiverStream<io::Result<T>>;
 
@@ -39,8 +43,9 @@ pub(crate) fn accept(
     raft_runtime: Handle,
 ) -> (Connections, impl Future<Output = ()>) {
     let acceptor = TlsAcceptor::from(Arc::new(tls));
-    let ((secure, secure_out), (plain, plain_out)) = (mpsc::channel(16), mpsc::channel(16));
-    let (raft, raft_out) = mpsc::channel(16);
+    let ((secure, secure_out), (plain, plain_out)) =
+        (mpsc::channel(MAX_GREETED), mpsc::channel(MAX_GREETED));
+    let (raft, raft_out) = mpsc::channel(MAX_GREETED);
     let greet = move |stream: TcpStream| {
         let (acceptor, secure, plain) = (acceptor.clone(), secure.clone(), plain.clone());
         let (raft, raft_runtime) = (raft.clone(), raft_runtime.clone());
@@ -72,9 +77,8 @@ pub(crate) fn accept(
                 accepted = listener.accept(), if handshakes.len() < MAX_HANDSHAKES => match accepted {
                     Ok((stream, _)) => _ = handshakes.spawn(tokio::time::timeout(GREETING_WAIT, greet(stream))),
                     Err(error) => {
-                        // Most often the process is out of file descriptors, which takes time to pass.
                         tracing::warn!("cannot accept a connection: {error}");
-                        tokio::time::sleep(Duration::from_millis(100)).await;
+                        tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                     }
                 },
             }

@@ -22,17 +22,20 @@ use crate::{
 const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
 /// After a snapshot has failed, Raft would at once ask for another.
 const SNAPSHOT_PAUSE: Duration = Duration::from_secs(1);
+/// How far encoding runs ahead of the wire, in messages and in a snapshot's far larger pieces.
+const MESSAGES_AHEAD: usize = 16;
+const PIECES_AHEAD: usize = 2;
 
 /// Used from the Raft thread, which it never blocks. Dropping it ends all deliveries.
 pub(crate) struct Outbox {
-    route: Route,
+    courier: Courier,
     runtime: Handle,
     queues: BTreeMap<u64, (mpsc::Sender<Message>, AbortOnDropHandle<()>)>,
     snapshots: BTreeMap<u64, AbortOnDropHandle<()>>,
 }
 
 #[derive(Clone)]
-struct Route {
+struct Courier {
     peers: Arc<Peers>,
     replica: Replica,
     own_address: String,
@@ -45,8 +48,8 @@ impl Outbox {
         own_address: String,
         runtime: Handle,
     ) -> Self {
-        let route = Route { peers, replica, own_address };
-        Self { route, runtime, queues: BTreeMap::new(), snapshots: BTreeMap::new() }
+        let courier = Courier { peers, replica, own_address };
+        Self { courier, runtime, queues: BTreeMap::new(), snapshots: BTreeMap::new() }
     }
 
     pub(crate) fn send(&mut self, message: Message) {
@@ -55,7 +58,7 @@ impl Outbox {
             (
                 queue,
                 AbortOnDropHandle::new(
-                    self.runtime.spawn(self.route.clone().deliver(to, messages)),
+                    self.runtime.spawn(self.courier.clone().deliver(to, messages)),
                 ),
             )
         });
@@ -63,20 +66,20 @@ impl Outbox {
     }
 
     pub(crate) fn send_snapshot(&mut self, message: Message, state: State) {
-        let (route, to) = (self.route.clone(), message.to);
+        let (courier, to) = (self.courier.clone(), message.to);
         let sending = async move {
-            let sent = route.deliver_snapshot(&message, &state).await;
+            let sent = courier.deliver_snapshot(&message, &state).await;
             if let Err(status) = &sent {
                 tracing::warn!("cannot send a snapshot to member {to}: {}", status.message());
                 tokio::time::sleep(SNAPSHOT_PAUSE).await;
             }
-            route.replica.tell(Input::SnapshotSent(to, sent.is_ok())).await;
+            courier.replica.tell(Input::SnapshotSent(to, sent.is_ok())).await;
         };
         self.snapshots.insert(to, AbortOnDropHandle::new(self.runtime.spawn(sending)));
     }
 }
 
-impl Route {
+impl Courier {
     async fn connect(&self, to: u64) -> Result<super::PeerClient, Status> {
         let address = self.peers.address(&self.replica.cell(), to);
         self.peers
@@ -103,7 +106,7 @@ impl Route {
         messages: &mut mpsc::Receiver<Message>,
     ) -> Result<(), Status> {
         let mut client = self.connect(to).await?;
-        let (wire, sent) = mpsc::channel(16);
+        let (wire, sent) = mpsc::channel(MESSAGES_AHEAD);
         let feed = async {
             let (mut next, mut sender_address) = (Some(first), self.own_address.clone());
             while let Some(message) = next {
@@ -123,7 +126,7 @@ impl Route {
 
     async fn deliver_snapshot(&self, message: &Message, state: &State) -> Result<(), Status> {
         let mut client = self.connect(message.to).await?;
-        let (wire, sent) = mpsc::channel(2);
+        let (wire, sent) = mpsc::channel(PIECES_AHEAD);
         let feed = async move {
             let mut message = encode(message);
             for data in encode_state(state) {

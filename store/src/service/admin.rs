@@ -16,12 +16,13 @@ use crate::{
         Input,
         membership::{can_lead, can_spare},
     },
-    limits::LEADER_WAIT,
+    limits::{IN_TOUCH_WAIT, LEADER_WAIT},
     network::Authority,
     replica::no_leader,
     storage::encode_state,
 };
 
+/// A secret that its caller chooses must be too long to guess, since its hash is a fast one.
 const SECRET_LENGTHS: std::ops::RangeInclusive<usize> = 32..=128;
 
 #[tonic::async_trait]
@@ -199,7 +200,7 @@ impl Api {
         let (mut standing, members) =
             (self.0.replica.standing.clone(), self.0.replica.cell().members().count());
         _ = timeout(
-            LEADER_WAIT / 4,
+            IN_TOUCH_WAIT,
             standing.wait_for(|standing| standing.in_touch.len() >= members),
         )
         .await;

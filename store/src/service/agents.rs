@@ -23,6 +23,7 @@ use crate::{
     replica::no_leader,
 };
 
+/// Whoever guesses an agent's key can take its node's name.
 const MIN_KEY_BYTES: usize = 16;
 
 #[tonic::async_trait]

@@ -9,7 +9,7 @@ use raft::eraftpb::Message;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, Reply};
-use crate::{core::Input, member::Lead, storage::read_state};
+use crate::{OWN_ACTOR, core::Input, member::Lead, storage::read_state};
 
 #[tonic::async_trait]
 impl Peer for Api {
@@ -69,7 +69,7 @@ impl Peer for Api {
     async fn mint_token(&self, request: Request<CreateTokenRequest>) -> Reply<CreateTokenResponse> {
         let request = request.into_inner();
         Ok(Response::new(match self.0.lead().await? {
-            Lead::Here => self.make_token("omega", request).await?,
+            Lead::Here => self.make_token(OWN_ACTOR, request).await?,
             Lead::There(_, address) => {
                 self.0.peers.call(&address, async |mut peer| peer.mint_token(request).await).await?
             }

@@ -11,6 +11,9 @@ use tonic::{Response, Status};
 use super::Api;
 use crate::{access::Caller, limits::LEADER_WAIT, member::Member, replica::no_leader};
 
+/// What a reader that has stalled holds in memory. Each message can be a page or more.
+const MESSAGES_AHEAD: usize = 2;
+
 pub(super) type Stream<T> = ReceiverStream<Result<T, Status>>;
 
 /// The sending end of a stream.
@@ -38,7 +41,7 @@ impl Api {
         T: Send + 'static,
         F: Future<Output = Result<(), Error>> + Send + 'static,
     {
-        let (sender, receiver) = mpsc::channel(2);
+        let (sender, receiver) = mpsc::channel(MESSAGES_AHEAD);
         let (member, caller, until) = (self.0.clone(), caller.clone(), until.clone());
         let work = work(member.clone(), Sink(sender.clone()));
         tokio::spawn(async move {

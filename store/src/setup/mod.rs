@@ -17,7 +17,7 @@ use omega_proto::{
 pub use restore::{Restored, check_backup, restore};
 
 use crate::{
-    Error,
+    Error, OWN_ACTOR,
     access::hash,
     core::{Point, State},
     network::Authority,
@@ -78,7 +78,7 @@ fn write_cell(folder: &Path, mut cell: Cell, keys: &Keys, suffix: &str) -> Resul
         });
         let command = Command {
             time_ms: now_ms(),
-            actor: "omega".into(),
+            actor: OWN_ACTOR.into(),
             request_id: String::new(),
             action: Some(action),
         };
