@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{OWN_ACTOR, member::Member, replica::Lane};
 
-/// A lease can outlast its term by this much.
+/// How late a lease may be found to have run out.
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 /// A check that comes this late means that the leader was stalled, and could not have listened.
 const STALL: Duration = Duration::from_secs(1);

@@ -38,7 +38,7 @@ pub fn init(folder: &Path, addresses: &[String]) -> Result<(), Error> {
 /// Adds a member to a running cell, writes its folder, and answers with its id.
 pub async fn join(client: &Client, address: &str, folder: &Path) -> Result<u64, Error> {
     // A folder that cannot be written shows before the cell is changed.
-    let new = NewFolder::new(folder)?;
+    let unpublished = NewFolder::new(folder)?;
     let added = client
         .add_member(AddMemberRequest { address: address.into(), ..Default::default() })
         .await?;
@@ -59,15 +59,15 @@ pub async fn join(client: &Client, address: &str, folder: &Path) -> Result<u64, 
     let secrets = SecretsKey::from_bytes(&added.secrets_key)
         .ok_or_else(|| Error::Usage("the cell sent no valid key for its secrets".into()))?;
     let (identity, keys) = (Identity::new(&cell, &member), Keys { authority, secrets });
-    write_folder(new.path(), &identity, &keys, &schedulers, &State::default())
+    write_folder(unpublished.path(), &identity, &keys, &schedulers, &State::default())
         .map_err(Error::file(folder))?;
-    new.publish()?;
+    unpublished.publish()?;
     Ok(member.id)
 }
 
 /// `suffix` keeps the names of the new tokens apart from those that a restored cell already has.
 fn write_cell(folder: &Path, mut cell: Cell, keys: &Keys, suffix: &str) -> Result<(), Error> {
-    let new = NewFolder::new(folder)?;
+    let unpublished = NewFolder::new(folder)?;
     let members: Vec<_> = cell.members().cloned().collect();
     let addresses: Vec<_> = members.iter().map(|member| member.address.clone()).collect();
     let mut grant = |token: Token| {
@@ -96,7 +96,7 @@ fn write_cell(folder: &Path, mut cell: Cell, keys: &Keys, suffix: &str) -> Resul
         ("agent.toml", unscoped("agents", Role::Node)),
         ("scheduler.toml", scheduler_token(format!("schedulers{suffix}"))),
     ] {
-        grant(token)?.write(&new.path().join(file)).map_err(Error::file(folder))?;
+        grant(token)?.write(&unpublished.path().join(file)).map_err(Error::file(folder))?;
     }
     let schedulers = members
         .iter()
@@ -107,12 +107,12 @@ fn write_cell(folder: &Path, mut cell: Cell, keys: &Keys, suffix: &str) -> Resul
     let state = State { point: Point { index: 1, term: 1 }, cell };
     for (member, schedulers) in members.iter().zip(&schedulers) {
         let (path, identity) = (
-            new.path().join(format!("member-{}", member.id)),
+            unpublished.path().join(format!("member-{}", member.id)),
             Identity::new(state.cell.info(), member),
         );
         write_folder(&path, &identity, keys, schedulers, &state).map_err(Error::file(folder))?;
     }
-    new.publish()
+    unpublished.publish()
 }
 
 fn scheduler_token(name: String) -> Token {
