@@ -22,6 +22,7 @@ impl Abilities {
     const CONTAINERS: Self = Self(1);
 
     /// Those that a task needs.
+    #[doc(hidden)]
     pub fn of_task(task: &v1::TaskSpec) -> Self {
         let containers = || containers_of(task);
         if containers().next().is_none() {
@@ -41,6 +42,7 @@ impl Abilities {
     }
 
     /// Those that a node has.
+    #[doc(hidden)]
     pub fn of_node(node: &v1::NodeSpec) -> Self {
         let driver = node.containers.as_ref().filter(|driver| driver.unavailable.is_empty());
         driver.map(|driver| Self::with(driver.allows())).unwrap_or_default()
@@ -61,6 +63,7 @@ impl Abilities {
     }
 
     /// The access to the node that is `needed` and not among them, as `--allow` spells it.
+    #[doc(hidden)]
     pub fn denied(self, needed: Self) -> String {
         let names = ACCESSES.into_iter().zip(["host-mounts", "host-network", "privileged"]);
         let denied = names.filter(|&(access, _)| needed.0 & !self.0 & 1 << access as u8 != 0);

@@ -22,6 +22,7 @@ fn selects(alias: &v1::AliasSpec, job: &Job) -> bool {
     alias.selector.iter().all(|(label, value)| labels.get(label) == Some(value))
 }
 
+#[doc(hidden)]
 impl Cell {
     /// One alias.
     pub fn alias(&self, namespace: &str, name: &str) -> Option<&v1::Alias> {
@@ -29,14 +30,16 @@ impl Cell {
     }
 
     /// The aliases from `namespace/name` on, in that order.
-    #[doc(hidden)]
     pub fn aliases_from(&self, from: &str) -> impl Iterator<Item = &v1::Alias> + use<'_> {
         let first = Bound::Included(Arc::<str>::from(from));
         self.aliases.range((first, Bound::Unbounded)).map(|(_, alias)| &**alias)
     }
 
     /// The aliases that select a job.
-    pub fn aliases_of<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a v1::AliasSpec> {
+    pub(crate) fn aliases_of<'a>(
+        &'a self,
+        job: &'a Job,
+    ) -> impl Iterator<Item = &'a v1::AliasSpec> {
         let specs = self.aliases_from(&full_name(job.namespace(), "")).flat_map(|it| &it.spec);
         specs.take_while(|it| it.namespace == job.namespace()).filter(|it| selects(it, job))
     }
@@ -48,15 +51,28 @@ impl Cell {
         jobs.filter_map(|&(_, id)| self.job(id)).filter(|job| selects(alias, job))
     }
 
+    /// The ports that jobs expose, in order, each with its job and the name of its tasks' port.
+    pub fn exposed_ports(&self) -> impl Iterator<Item = (u32, &Job, &str)> {
+        let ports = self.index.exposed.iter();
+        ports.filter_map(|&(port, _)| self.exposed(port).map(|(job, name)| (port, job, name)))
+    }
+
+    /// The job that exposes a port, and the name of its tasks' port.
+    fn exposed(&self, port: u32) -> Option<(&Job, &str)> {
+        let &(_, id) = self.index.exposed.get_next(&(port, JobId(0))).filter(|it| it.0 == port)?;
+        let job = self.job(id)?;
+        let (name, _) = job.spec.declared().expose.iter().find(|&(_, &number)| number == port)?;
+        Some((job, name))
+    }
+
     /// Whether every node listens on a port, for a job or for an alias.
-    pub fn is_exposed(&self, port: u32) -> bool {
+    pub(crate) fn is_exposed(&self, port: u32) -> bool {
         self.exposed(port).is_some() || self.index.alias_ports.contains_key(&port)
     }
 
     /// The namespace and name of each job and alias that may lead elsewhere in the other snapshot. It
     /// costs in proportion to the jobs that changed. A node's attempts with ports are stopped when its
     /// address changes, so that shows here too.
-    #[doc(hidden)]
     pub fn changed_destinations<'a>(&'a self, other: &'a Self) -> BTreeSet<(&'a str, &'a str)> {
         let name = |alias: &'a v1::AliasSpec| (alias.namespace.as_str(), alias.name.as_str());
         let aliases = other.aliases.diff(&self.aliases).filter_map(|item| match item {

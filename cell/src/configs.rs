@@ -89,7 +89,7 @@ impl Cell {
     }
 
     /// The version that a spec of a namespace pins.
-    pub fn pinned(&self, namespace: &str, pin: &v1::ConfigVersion) -> Option<&StoredConfig> {
+    pub(crate) fn pinned(&self, namespace: &str, pin: &v1::ConfigVersion) -> Option<&StoredConfig> {
         self.configs.get(&ConfigKey::new(pin.kind(), namespace, &pin.name), pin.version)
     }
 

@@ -4,9 +4,10 @@ use omega_proto::v1::{EndCause, Ending};
 
 use crate::{Attempt, Cell, Fitness, Job, NodeId, TaskId, explain};
 
+#[doc(hidden)]
 impl Cell {
-    /// The attempts that a node's drain still waits for, each with the reason. None, if the drain
-    /// is done or there is none. It can ask every node, so it is not for hot paths.
+    /// The attempts that a node's drain still waits for, each with the reason. It is empty if
+    /// the drain is done or there is none. It can ask every node, so it is not for hot paths.
     pub fn drain_waits(&self, node: NodeId) -> Vec<(&Attempt, String)> {
         let draining = self.node(node).is_some_and(|node| node.is_draining());
         let mut unplaced = None;

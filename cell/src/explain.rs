@@ -126,6 +126,7 @@ fn dangling_rules<'a>(cell: &'a Cell, spec: &'a Spec) -> impl Iterator<Item = St
         .chain(nears.map(|rule| format!("there is no job {} to be near", rule.job)))
 }
 
+#[doc(hidden)]
 impl Cell {
     /// What holds a job back, as far as that can be told without asking the nodes.
     pub fn obstacle(&self, job: &Job) -> Option<(Obstacle, String)> {

@@ -97,8 +97,8 @@ impl Job {
         self.open_stage().map_or(0, |(_, stage)| stage.tasks.saturating_sub(succeeded + failed))
     }
 
-    /// How many more tasks its `parallelism` and `workers` let it start at a priority. None, if it is
-    /// held or fenced.
+    /// How many more tasks its `parallelism` and `workers` let it start at a priority: 0 if it is
+    /// held or fenced, and `u32::MAX` if nothing caps it.
     pub fn headroom(&self, priority: u32) -> u32 {
         if self.is_barred() {
             return 0;
@@ -119,22 +119,26 @@ impl Job {
     }
 
     /// The rollout that has yet to complete: of a first release, an update or a rollback.
+    #[doc(hidden)]
     pub fn rollout(&self) -> Option<&v1::RolloutStatus> {
         self.status.rollout.as_ref()
     }
 
     /// Whether that rollout has failed and is not being undone, so that waiting for it is in vain.
+    #[doc(hidden)]
     pub fn rollout_has_failed(&self) -> bool {
         self.rollout().is_some_and(|rollout| rollout.failed)
     }
 
     /// Whether it is in an update from tasks that had been rolled out in full. A rollback is none.
+    #[doc(hidden)]
     pub fn has_way_back(&self) -> bool {
         ![0, self.spec.task_version()].contains(&self.status.rolled_out_version)
             && !self.rollout().is_some_and(|rollout| rollout.rollback)
     }
 
     /// Whether it is a MapReduce job that has come to rest with shuffle data left behind.
+    #[doc(hidden)]
     pub fn needs_sweeping(&self) -> bool {
         // A plan that fails has written nothing.
         let wrote = self.status.stages.len() > 1

@@ -1,11 +1,17 @@
 //! The state of an Omega cell, and the rules by which it changes.
 //!
 //! A [`Cell`] is the whole state at one revision. Cloning it takes a snapshot, in constant time.
-//! The store changes it only through [`apply()`]; a mirror follows through [`Cell::follow`]; a
-//! scheduler tries claims on a private copy through a [`Trial`]. All three judge a placement by
-//! the one [`Fit`] rule.
+//! Only the store changes it. A mirror follows through [`Cell::follow`], and a scheduler tries
+//! claims on a private copy through a [`Trial`]. The store and a trial judge a placement by the
+//! one [`Fit`] rule, and [`explain()`] says why a job waits.
 //!
 //! Nothing here does I/O, reads a clock or depends on hash order.
+//!
+//! # Stability
+//!
+//! What these pages show keeps working in later releases. Items marked `#[doc(hidden)]` are public
+//! only so that Omega's other crates can reach them. They are not promised, and any release may
+//! change or remove them. Nor is the wording of a message promised.
 
 mod abilities;
 mod aliases;
@@ -39,20 +45,23 @@ mod trial;
 mod waits;
 
 pub use abilities::Abilities;
-#[doc(hidden)]
-pub use aliases::target_port;
-#[doc(hidden)]
-pub use apply::{Applied, RULES_VERSION, apply, apply_unwatched, genesis, restore};
 pub use attempt::{Attempt, Setback};
-pub use explain::{alias_warnings, explain, warnings};
+pub use explain::explain;
 pub use fit::{Fit, Misfit};
 pub use ids::{AttemptId, JobId, NodeId, Revision, TaskId};
 pub use job::{Counts, Job};
 pub use node::{Node, Usage};
 pub use records::BadRecord;
-pub use resources::{Resources, show_bytes, show_millis};
+pub use resources::Resources;
 pub use spec::Spec;
-pub use standing::{Fitness, Standing};
 pub use state::Cell;
 pub use trial::Trial;
-pub use waits::Fence;
+#[doc(hidden)]
+pub use {
+    aliases::target_port,
+    apply::{Applied, RULES_VERSION, apply, apply_unwatched, genesis, restore},
+    explain::{alias_warnings, warnings},
+    resources::{show_bytes, show_millis},
+    standing::{Fitness, Standing},
+    waits::Fence,
+};

@@ -108,6 +108,7 @@ impl Node {
     }
 
     /// The attempts that have failed at once on it since one last did well, if any have.
+    #[doc(hidden)]
     pub fn failures(&self) -> Option<&v1::NodeFailures> {
         self.failures.as_ref()
     }
@@ -122,6 +123,7 @@ impl Node {
         self.declared.status.epoch
     }
 
+    /// The hash of the key that binds its name to its agent.
     #[doc(hidden)]
     pub fn key_hash(&self) -> &[u8] {
         &self.declared.status.key_hash

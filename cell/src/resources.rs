@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use omega_proto::v1;
 
+/// The thousandths of one GPU device.
 pub(crate) const WHOLE_GPU: u64 = 1000;
 
 /// What a task needs, a node has, or tasks use together.
@@ -16,7 +17,7 @@ pub struct Resources {
     pub memory_bytes: u64,
     /// Thousandths of a GPU, over all devices.
     pub gpu_millis: u64,
-    /// Units of other resources. None is zero.
+    /// Units of other resources. One of which there is none is left out.
     pub custom: BTreeMap<String, u64>,
 }
 

@@ -4,7 +4,7 @@
 use imbl::OrdSet;
 use omega_proto::v1::Phase;
 
-use crate::{Attempt, AttemptId, Cell, Job, JobId, TaskId, resources::Sign};
+use crate::{Attempt, AttemptId, Cell, Job, JobId, resources::Sign};
 
 /// How well a live attempt is doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +33,7 @@ pub struct Standing {
 }
 
 /// A finite job's attempts are in groups only while they must leave their node.
+#[doc(hidden)]
 impl Cell {
     /// How many of a job's live attempts have a standing.
     pub fn count(&self, job: JobId, wanted: impl Fn(Standing) -> bool) -> u32 {
@@ -63,32 +64,6 @@ impl Cell {
     pub fn up_to_date(&self, job: &Job) -> u32 {
         let current = job.spec.task_version();
         self.count(job.id(), |it| it.fitness == Fitness::Healthy && it.task_version == current)
-    }
-
-    /// The healthy attempts of a service or a system job, by index.
-    pub fn endpoints(&self, job: JobId) -> impl Iterator<Item = &Attempt> {
-        self.unended_from(job.task(0, 0)).filter(|attempt| attempt.is_healthy())
-    }
-
-    /// The attempts of a service, a system job or a stop-first job that are live or stopping, from
-    /// one task on.
-    pub fn unended_from(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
-        let ids = self.index.unended.range(task.attempt(0)..=*task.job.attempts().end());
-        ids.filter_map(|&id| self.attempt(id))
-    }
-
-    /// The ports that jobs expose, in order, each with its job and the name of its tasks' port.
-    pub fn exposed_ports(&self) -> impl Iterator<Item = (u32, &Job, &str)> {
-        let ports = self.index.exposed.iter();
-        ports.filter_map(|&(port, _)| self.exposed(port).map(|(job, name)| (port, job, name)))
-    }
-
-    /// The job that exposes a port, and the name of its tasks' port.
-    pub fn exposed(&self, port: u32) -> Option<(&Job, &str)> {
-        let &(_, id) = self.index.exposed.get_next(&(port, JobId(0))).filter(|it| it.0 == port)?;
-        let job = self.job(id)?;
-        let (name, _) = job.spec.declared().expose.iter().find(|&(_, &number)| number == port)?;
-        Some((job, name))
     }
 
     /// Files an attempt in its group, or takes it out.

@@ -117,6 +117,7 @@ impl Cell {
     }
 
     /// The nodes whose names come after `name`, in that order.
+    #[doc(hidden)]
     pub fn nodes_after(&self, name: &str) -> impl Iterator<Item = &Node> {
         let names =
             self.index.node_names.range::<_, str>((Bound::Excluded(name), Bound::Unbounded));
@@ -132,7 +133,7 @@ impl Cell {
         self.nodes_labelled_from(label, value, NodeId(0))
     }
 
-    /// The same, from one id on.
+    /// The nodes on which a label has a value, from one id on.
     pub fn nodes_labelled_from(
         &self,
         label: &str,
@@ -156,11 +157,13 @@ impl Cell {
     }
 
     /// The ready nodes that the cell has taken out of service because tasks kept failing on them.
+    #[doc(hidden)]
     pub fn blamed_nodes(&self) -> impl Iterator<Item = &Node> {
         self.index.blamed_nodes.iter().filter_map(|&id| self.node(id))
     }
 
     /// Whether one more may be. A job can make any node look broken, so half of them always stay.
+    #[doc(hidden)]
     pub fn can_blame_another_node(&self) -> bool {
         2 * (self.index.blamed_nodes.len() + 1) <= self.index.ready_nodes.len()
     }
@@ -207,7 +210,7 @@ impl Cell {
         self.specs.range((job, 0)..=(job, u32::MAX)).map(|(_, spec)| &**spec)
     }
 
-    /// A scheduler's jobs that have demand and are not held, in order of submission.
+    /// A scheduler's jobs that have demand and are neither held nor fenced, in order of submission.
     pub fn jobs_with_demand(&self, scheduler: &str) -> impl Iterator<Item = &Job> + use<'_> {
         let key = |id| (Arc::from(scheduler), JobId(id));
         self.index.wanting.range(key(0)..=key(u64::MAX)).filter_map(|&(_, id)| self.job(id))
@@ -219,11 +222,13 @@ impl Cell {
     }
 
     /// The system jobs that have not ended.
+    #[doc(hidden)]
     pub fn system_jobs(&self) -> impl Iterator<Item = JobId> {
         self.index.system_jobs.iter().copied()
     }
 
     /// The runs that have ended, and when, oldest first.
+    #[doc(hidden)]
     pub fn ended_jobs(&self) -> impl ExactSizeIterator<Item = (u64, JobId)> {
         self.index.ended_jobs.iter().copied()
     }
@@ -285,6 +290,7 @@ impl Cell {
 
     /// Whether a task is neither in demand, nor live, nor finished: the controllers' move. An
     /// outgoing attempt does not count.
+    #[doc(hidden)]
     pub fn is_idle(&self, task: TaskId) -> bool {
         self.live_attempts(task).all(Attempt::is_outgoing)
             && !self.in_demand(task)
@@ -319,6 +325,7 @@ impl Cell {
 
     /// The attempt that stands for a task: the one that succeeded, else a healthy one, else a live
     /// one, else the latest.
+    #[doc(hidden)]
     pub fn current_attempt(&self, task: TaskId) -> Option<&Attempt> {
         self.recent_attempts(task).max_by_key(|it| {
             let runs = it.started_at_ms().is_some() && it.is_live();
@@ -351,14 +358,28 @@ impl Cell {
         self.attempts_from(job.task(0, 0))
     }
 
-    /// The same, from one task on.
+    /// The attempts of a task's job, ended ones included, from that task on.
     pub fn attempts_from(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
         self.attempts
             .range(task.attempt(0)..=*task.job.attempts().end())
             .map(|(_, attempt)| attempt)
     }
 
+    /// The healthy attempts of a service or a system job, by index.
+    pub fn endpoints(&self, job: JobId) -> impl Iterator<Item = &Attempt> {
+        self.unended_from(job.task(0, 0)).filter(|attempt| attempt.is_healthy())
+    }
+
+    /// The attempts of a service, a system job or a stop-first job that are live or stopping, from
+    /// one task on.
+    #[doc(hidden)]
+    pub fn unended_from(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        let ids = self.index.unended.range(task.attempt(0)..=*task.job.attempts().end());
+        ids.filter_map(|&id| self.attempt(id))
+    }
+
     /// The attempts that succeeded, or the other ended ones, oldest first.
+    #[doc(hidden)]
     pub fn ended_attempts(&self, succeeded: bool) -> impl ExactSizeIterator<Item = AttemptId> {
         let queue = if succeeded { &self.index.successes } else { &self.index.failures };
         queue.iter().map(|&(_, id)| id)
@@ -403,32 +424,32 @@ impl Cell {
 
     /// Attempts that differ.
     pub fn changed_attempts<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = AttemptId> {
-        differing(&other.attempts, &self.attempts)
+        differing(&other.attempts, &self.attempts).copied()
     }
 
     /// Tasks whose setback differs.
     pub fn changed_setbacks<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = TaskId> {
-        differing(&other.setbacks, &self.setbacks)
+        differing(&other.setbacks, &self.setbacks).copied()
     }
 
     /// Jobs whose reservation differs.
     pub fn changed_reservations<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = JobId> {
-        differing(&other.reservations, &self.reservations)
+        differing(&other.reservations, &self.reservations).copied()
     }
 
-    /// Whether any quota differs.
-    pub fn changed_quotas(&self, other: &Self) -> bool {
-        self.quotas.diff(&other.quotas).next().is_some()
+    /// Namespaces whose quota differs.
+    pub fn changed_quotas<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        differing(&other.quotas, &self.quotas).map(|namespace| &**namespace)
     }
 }
 
-fn differing<'a, K: Ord + Copy, V: PartialEq>(
+fn differing<'a, K: Ord, V: PartialEq>(
     old: &'a OrdMap<K, V>,
     new: &'a OrdMap<K, V>,
-) -> impl Iterator<Item = K> {
+) -> impl Iterator<Item = &'a K> {
     old.diff(new).map(|item| match item {
         DiffItem::Add(key, _)
         | DiffItem::Remove(key, _)
-        | DiffItem::Update { new: (key, _), .. } => *key,
+        | DiffItem::Update { new: (key, _), .. } => key,
     })
 }

@@ -49,7 +49,9 @@ impl Trial {
         Some((&placer.fit, &self.cell))
     }
 
-    /// Judges a claim as the store would if nothing changed meanwhile, and makes it.
+    /// Judges a claim as the store would if nothing changed meanwhile, and makes it. What is
+    /// asked of a whole transaction is not judged: that the job is active and the scheduler's own,
+    /// and that its claims cover a gang.
     pub fn claim(&mut self, job: JobId, claim: &Claim) -> Result<AttemptId, Refusal> {
         let placer = prepare(&mut self.placer, &self.cell, job).ok_or_else(|| Refusal {
             reason: RefusalReason::JobEnded.into(),

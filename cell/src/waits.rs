@@ -34,6 +34,7 @@ impl Spec {
     }
 }
 
+#[doc(hidden)]
 impl Cell {
     /// When an idle task of an active job may be put in demand again, if it waits for a time: the
     /// end of its back-off, or of the wait for a stop-first attempt that was given up. It may have passed.

@@ -14,6 +14,7 @@ use crate::{
 
 impl Cell {
     /// The instance that a session acts for, while the session lasts.
+    #[doc(hidden)]
     pub fn instance_of(&self, session: &SchedulerSession) -> Result<&SchedulerInstance, Error> {
         let scheduler = self
             .scheduler(&session.scheduler)

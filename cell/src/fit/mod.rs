@@ -20,6 +20,8 @@ use crate::{
 /// The fit rule, prepared for one job in one snapshot.
 ///
 /// Preparing is free unless the job has hard rules about other tasks; then it counts those tasks.
+/// Ask it only about the snapshot that it was prepared in. [`Trial::fit`](crate::Trial::fit) gives
+/// one that keeps up with claims.
 #[derive(Clone, Debug)]
 pub struct Fit {
     spec: Arc<Spec>,
@@ -51,7 +53,7 @@ impl Fit {
         self.check_at(cell, node, self.spec.priority())
     }
 
-    /// The same for a task whose claim lowers its priority, and which more reservations may bind.
+    /// Whether one more task fits at a lowered priority, at which more reservations may bind it.
     pub fn check_at(&self, cell: &Cell, node: &Node, priority: u32) -> Result<(), Misfit> {
         self.check_with(cell, node, &node.used, 0)?;
         self.check_reservations(cell, node, &[], priority)
@@ -130,6 +132,7 @@ impl Fit {
 
     /// Whether a system job should have a task on the node. One that runs stays through the silence of
     /// the node's engine, which its containers may well outlast.
+    #[doc(hidden)]
     pub fn belongs(cell: &Cell, job: &Job, node: &Node) -> bool {
         let Err(misfit) = Self::check_match(job.spec(), node) else { return true };
         misfit.rule == Rule::Driver
@@ -165,6 +168,7 @@ impl Fit {
 
     /// Whether a job's quota and some node have room for one more of its tasks, if need be by evicting,
     /// once an attempt has gone. It can ask every node.
+    #[doc(hidden)]
     pub fn has_room(cell: &Cell, job: &Job, gone: Option<&Attempt>) -> bool {
         let (mut cell, spec) = (cell.clone(), job.spec());
         gone.into_iter().for_each(|attempt| cell.remove(&Key::Attempt(attempt.id)));

@@ -22,7 +22,7 @@ const RESERVED_PATH: &str = "/omega";
 const MAX_IMAGE_BYTES: usize = 512;
 
 /// The containers that a task runs.
-pub fn containers_of(task: &TaskSpec) -> impl Iterator<Item = &Container> {
+pub(crate) fn containers_of(task: &TaskSpec) -> impl Iterator<Item = &Container> {
     let own = task.container.as_deref().filter(|_| has_own_process(task));
     own.into_iter().chain(task.processes.iter().flat_map(|process| &process.container))
 }

@@ -20,24 +20,28 @@ mod task;
 
 use std::sync::Arc;
 
-pub use alias::complete_alias;
-pub use changes::changed_fields;
-pub(crate) use changes::{Impact, changes};
-pub use changes::{ORIGIN, namesake};
-pub use config::complete_config;
-pub use containers::containers_of;
-pub use documents::check_together;
-pub(crate) use imports::all as imports_of;
-pub use job::complete;
-pub use labels::{meets, show_requirement, show_selectors};
-pub use names::namespace_or_default;
-pub(crate) use names::{check_label, check_name, check_unix_user};
-pub use node::complete_node;
+pub use labels::meets;
 use omega_proto::v1::{self, Error, JobType, Reason};
-pub use quota::check_quota;
-pub use schedule::Schedule;
 #[doc(hidden)]
-pub use task::has_own_process;
+pub use {
+    alias::complete_alias,
+    changes::{ORIGIN, changed_fields, namesake},
+    config::complete_config,
+    documents::check_together,
+    job::complete,
+    labels::{show_requirement, show_selectors},
+    names::namespace_or_default,
+    node::complete_node,
+    quota::check_quota,
+    schedule::Schedule,
+    task::has_own_process,
+};
+pub(crate) use {
+    changes::{Impact, changes},
+    containers::containers_of,
+    imports::all as imports_of,
+    names::{check_label, check_name, check_unix_user},
+};
 
 use crate::{Abilities, JobId, Resources};
 
@@ -82,16 +86,17 @@ impl Spec {
     }
 
     /// The versions of the configs and secrets that its tasks get.
-    pub fn pins(&self) -> &[v1::ConfigVersion] {
+    pub(crate) fn pins(&self) -> &[v1::ConfigVersion] {
         &self.pins
     }
 
     /// What its task and each of its processes import.
-    pub fn imports(&self) -> impl Iterator<Item = &v1::Import> {
+    pub(crate) fn imports(&self) -> impl Iterator<Item = &v1::Import> {
         imports::all(&self.declared).map(|(_, import)| import)
     }
 
     /// The Unix user that the author of its tasks is bound to. Empty if there is none.
+    #[doc(hidden)]
     pub fn unix_user(&self) -> &str {
         &self.unix_user
     }
@@ -142,6 +147,7 @@ impl Spec {
     }
 
     /// When the job starts runs of itself, if it is such a pattern. It then has no tasks of its own.
+    #[doc(hidden)]
     pub fn schedule(&self) -> Option<Schedule> {
         Schedule::new(self.declared.schedule.as_ref()?).ok()
     }
@@ -152,6 +158,7 @@ impl Spec {
     }
 
     /// Whether it can matter that an attempt older than its task's latest has yet to end.
+    #[doc(hidden)]
     pub fn tracks_overlap(&self) -> bool {
         !self.is_finite() || self.is_stop_first()
     }

@@ -16,6 +16,7 @@ const DEFAULT_MAX_FAILURES: u32 = 3;
 const LOOKS: u64 = 10;
 
 /// Each bound is for a number of tasks, since a system job's is not in its spec.
+#[doc(hidden)]
 impl Spec {
     /// The most attempts that may be outgoing at once.
     pub fn max_surge(&self, tasks: u32) -> u32 {
@@ -43,7 +44,6 @@ impl Spec {
     }
 
     /// How often the time that a rollout has stalled is brought up to date.
-    #[doc(hidden)]
     pub fn watch_interval_ms(&self) -> u64 {
         self.pace().progress_deadline_ms.div_ceil(LOOKS)
     }

@@ -54,7 +54,8 @@ pub(super) struct News<'a> {
 impl<'a> News<'a> {
     /// Either snapshot may hold claims that the store never accepted. Those count as freed too.
     pub(super) fn between(old: &'a Cell, new: &'a Cell) -> Self {
-        let mut news = Self { quotas_changed: new.changed_quotas(old), ..Self::default() };
+        let quotas_changed = new.changed_quotas(old).next().is_some();
+        let mut news = Self { quotas_changed, ..Self::default() };
         let session = |node: &Node| (node.epoch(), node.state(), node.cordon().is_some());
         for id in new.changed_nodes(old) {
             if old.node(id).map(session) != new.node(id).map(session) {

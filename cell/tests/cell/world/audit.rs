@@ -139,5 +139,9 @@ fn check_differences(old: &Cell, new: &Cell) {
     };
     let changed = new.changed_destinations(old).into_iter().map(|(a, b)| (a.into(), b.into()));
     check([old, new].map(destinations), changed);
-    assert!(new.changed_quotas(old) || new.quotas().eq(old.quotas()));
+    let changed: Vec<_> = new.changed_quotas(old).collect();
+    for quota in new.quotas().chain(old.quotas()).flat_map(|quota| &quota.spec) {
+        let namespace = quota.namespace.as_str();
+        assert!(changed.contains(&namespace) || new.quota(namespace) == old.quota(namespace));
+    }
 }
