@@ -46,9 +46,10 @@ pub async fn run(
     let folder = Folder::open(&options.data_dir)?;
     let _lock = folder.lock_for_agent()?;
     let driver = SupervisedDriver::new(&options, &folder)?;
+    // The journal comes first, as its format version is that of the whole folder.
     let opening =
-        spawn_blocking(move || Ok::<_, Error>((folder.key()?, Journal::open(&folder)?, folder)));
-    let (key, journal, folder) = joined(opening.await)?;
+        spawn_blocking(move || Ok::<_, Error>((Journal::open(&folder)?, folder.key()?, folder)));
+    let (journal, key, folder) = joined(opening.await)?;
     let ledger = journal.ledger().clone();
     let logs = Logs::open(&folder, |attempt| ledger.started.contains_key(&attempt))?;
 

@@ -158,3 +158,15 @@ fn only_a_nodes_own_leftovers_are_removed() {
     Cgroups::remove_leftovers(&dir.path().join("ours"));
     assert!(!ours.exists() && theirs.exists());
 }
+
+#[test]
+fn leftovers_are_found_by_a_record_in_format_1() {
+    let dir = tempdir().unwrap();
+    let prefixes = ["cpu", "pids"]
+        .map(|home| format!("{}/{home}/omega-task-00000000000000ab-", dir.path().display()));
+    let leftovers = prefixes.clone().map(|prefix| PathBuf::from(prefix + "7-0-3-1"));
+    leftovers.iter().for_each(|folder| fake(folder, &[]));
+    fake(dir.path(), &[("cgroups", &prefixes.join("\n"))]);
+    Cgroups::remove_leftovers(&dir.path().join("cgroups"));
+    assert!(!leftovers.iter().any(|folder| folder.exists()));
+}

@@ -146,3 +146,13 @@ fn namespaces_whose_hashes_collide_get_different_uids_and_keep_them() {
         .map(|name| claim(dir.path(), name).unwrap());
     assert_eq!(uids, [uids[0], uids[0] + 1, uids[0] + 1, uids[0]]);
 }
+
+/// Files in shared folders keep their owners, and nodes of different releases must agree.
+#[test]
+fn a_namespace_has_the_uid_and_the_claims_of_format_1() {
+    let [fresh, used] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    assert_eq!(claim(fresh.path(), "default").unwrap(), 1_937_375_455);
+    symlink("namespace/other", used.path().join("1937375455")).unwrap();
+    symlink("namespace/default", used.path().join("1937375456")).unwrap();
+    assert_eq!(claim(used.path(), "default").unwrap(), 1_937_375_456);
+}

@@ -8,6 +8,8 @@ use prost::Message;
 use super::Entry;
 
 const MAGIC: &[u8] = b"omega agent journal\n";
+/// It stands for the whole data folder. Raise it for a new kind of entry too, which an older
+/// release would drop, and go on reading every earlier one.
 const VERSION: u32 = 1;
 const FRAME_HEAD_BYTES: usize = 8;
 

@@ -1,5 +1,6 @@
 //! The journal after restarts, crashes and damage.
 
+use omega_proto::v1::{self, EndCause};
 use tempfile::TempDir;
 
 use super::*;
@@ -84,4 +85,31 @@ fn the_file_stays_bounded_and_keeps_what_still_runs() {
     }
     let ledger = Journal::open(&folder).unwrap().ledger;
     assert_eq!((ledger.started.into_keys().collect(), ledger.ended.len()), (vec![attempt(0)], 0));
+}
+
+#[test]
+fn a_journal_in_format_1_is_read() {
+    let (_dir, folder, _) = fresh();
+    fs::write(folder.journal(), include_bytes!("../../tests/fixtures/format-1/journal")).unwrap();
+
+    let resources = v1::Resources {
+        cpu_millis: Some(1500),
+        memory_bytes: Some(1 << 30),
+        gpu_millis: Some(2000),
+        custom: [("seats".into(), 3)].into(),
+    };
+    let room = Room { resources, gpus: vec![0, 1], ports: vec![8080] };
+    let mut succeeded = Outcome::new(AttemptKey { job_id: 7, ..attempt(1) }, EndCause::Exited, "");
+    (succeeded.ending.exit_code, succeeded.result) = (Some(0), "42".into());
+    let other = AttemptKey { job_id: 300, stage: 2, index: 5, number: 4 };
+    let mut killed = Outcome::new(other, EndCause::OutOfMemory, "too large");
+    killed.ending.signal = Some(9);
+    let expected = Ledger {
+        cell: Some(Cell { id: "cell-a".into(), incarnation: "first".into() }),
+        revision: 2,
+        started: [(AttemptKey { job_id: 7, ..attempt(0) }, room)].into(),
+        ended: [succeeded, killed].map(|outcome| (outcome.attempt, outcome)).into(),
+    };
+    assert_eq!(Journal::open(&folder).unwrap().ledger(), &expected);
+    assert_eq!(Journal::open(&folder).unwrap().ledger(), &expected, "once it is rewritten");
 }

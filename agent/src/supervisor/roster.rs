@@ -121,3 +121,15 @@ pub(crate) fn census(folder: &Folder) -> io::Result<BTreeMap<AttemptKey, Vec<Pid
     }
     Ok(census)
 }
+
+#[test]
+fn an_entry_in_format_1_is_recognised() {
+    let dir = tempfile::tempdir().unwrap();
+    let folder = Folder::open(dir.path()).unwrap();
+    let Process { pid, start_ticks, .. } = Process::read(getpid()).unwrap();
+    let boot_id = Roster::new(&folder).boot_id;
+    fs::write(dir.path().join(format!("running/{pid}:{start_ticks}:{boot_id}@7-2-3-1")), "")
+        .unwrap();
+    let attempt = AttemptKey { job_id: 7, stage: 2, index: 3, number: 1 };
+    assert!(census(&folder).unwrap()[&attempt].contains(&pid));
+}

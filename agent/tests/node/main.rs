@@ -11,4 +11,5 @@ mod sessions;
 mod stop_first;
 mod stopping;
 mod store;
+mod upgrades;
 mod users;
