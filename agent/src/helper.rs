@@ -18,6 +18,8 @@ use crate::{
 };
 
 /// Does one of the chores that a supervisor starts containers for. It takes over the process.
+///
+/// A supervisor outlives an upgrade and then runs the new binary, so the arguments never change.
 pub fn help_containers(arguments: &[String]) -> Result<(), Error> {
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["hold", lock] => {

@@ -94,3 +94,54 @@ pub(crate) struct Greeting {
     #[prost(string, optional, tag = "3")]
     pub unconfined: Option<String>,
 }
+
+/// Messages of version 4, as a supervisor that is still running from then sends and expects them.
+#[cfg(test)]
+mod tests {
+    use omega_proto::v1::Phase;
+    use prost::Message;
+
+    use super::*;
+    use crate::{
+        attempt::Outcome,
+        driver::{Running, Status},
+    };
+
+    const ATTEMPT: AttemptKey = AttemptKey { job_id: 7, stage: 2, index: 3, number: 1 };
+    const KEY: &[u8] = b"\x08\x07\x10\x02\x18\x03\x20\x01";
+
+    #[test]
+    fn the_greeting_and_the_events_of_version_4_are_understood() {
+        let read = |parts: &[&[u8]]| ToAgent::decode(&parts.concat()[..]).unwrap();
+        let status: &[u8] = &[b"\x0a\x0e\x0a\x08", KEY, b"\x10\x02\x1a\x00"].concat();
+        let outcome: &[u8] = &[b"\x12\x10\x0a\x08", KEY, b"\x12\x00\x1a\x02ok"].concat();
+        let (changed, ended) = (read(&[status]).event, read(&[outcome]).event);
+        let head = b"\x7a\x2f\x08\x04\x12\x26\x0a\x12";
+        let greeting =
+            read(&[head, status, b"\x10\x01", outcome, b"\x1a\x03why"]).greeting.unwrap();
+
+        let status = Status { attempt: ATTEMPT, phase: Phase::Running.into(), ..Status::default() };
+        let outcome = Outcome { attempt: ATTEMPT, result: "ok".into(), ..Outcome::default() };
+        assert_eq!(changed, Some(Event::Changed(status.clone())));
+        assert_eq!(ended, Some(Event::Ended(outcome.clone())));
+        assert_eq!((greeting.version, greeting.unconfined.as_deref()), (VERSION, Some("why")));
+        let running = vec![Running { status, stop_first: true }];
+        assert_eq!(greeting.inventory, Inventory { running, ended: vec![outcome] });
+    }
+
+    #[test]
+    fn requests_keep_the_tags_of_version_4() {
+        let read = |head: &[u8], rest: &[u8]| {
+            ToSupervisor::decode(&[head, rest].concat()[..]).unwrap().request.unwrap()
+        };
+        let hello = read(b"\x0a\x02", b"\x08\x01");
+        assert!(matches!(hello, Request::Hello(Hello { stop_when_gone: true })));
+        let start = read(b"\x12\x0c\x0a\x0a\x0a\x08", KEY);
+        assert!(matches!(start, Request::Start(launch) if launch.task.attempt == ATTEMPT));
+        assert!(matches!(read(b"\x1a\x08", KEY), Request::Stop(ATTEMPT)));
+        assert!(matches!(read(b"\x22\x08", KEY), Request::Release(ATTEMPT)));
+        assert!(matches!(read(b"\x2a\x00", b""), Request::Quit(())));
+        assert!(matches!(read(b"\x32\x08", KEY), Request::Retire(ATTEMPT)));
+        assert!(matches!(read(b"\x38", b"\x09"), Request::Permit(9)));
+    }
+}
