@@ -17,6 +17,8 @@ use crate::{
 /// What Kubernetes adds to a generated name: no vowels, so that no word comes up.
 const NAME_LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 const NAME_SUFFIX: usize = 5;
+/// A generated name stays within one DNS label.
+const NAME_BYTES: usize = 63;
 
 /// Reads the sources in order, and checks each document and then all of them together.
 pub fn read(sources: impl IntoIterator<Item = Source>) -> Result<Declarations, Error> {
@@ -116,7 +118,7 @@ impl Declaration {
 /// Answers with the name as it was.
 fn generate_name(name: &mut String) -> String {
     let prefix = name.clone();
-    name.truncate(name.floor_char_boundary(63 - NAME_SUFFIX));
+    name.truncate(name.floor_char_boundary(NAME_BYTES - NAME_SUFFIX));
     let letter = |_| char::from(NAME_LETTERS[rand::random_range(..NAME_LETTERS.len())]);
     name.extend((0..NAME_SUFFIX).map(letter));
     prefix

@@ -175,6 +175,12 @@ pub enum Problem {
     Base64,
     #[error("the pod has no volume named `{0}`; declare it, or correct the name")]
     NoVolume(String),
+    #[error("`{given}` has no kind {kind}; write `apiVersion: {present}`")]
+    WrongApiVersion { given: String, kind: &'static str, present: &'static str },
+    #[error("the labels of the pod template do not meet `{0}`; make the two agree")]
+    SelectsOtherPods(String),
+    #[error("`{request}` is more than the limit of `{limit}`; lower it, or raise the limit")]
+    RequestAboveLimit { request: String, limit: String },
     #[error("with the variables that it names, this is longer than a variable can be")]
     LongVariable,
 

@@ -18,7 +18,7 @@ pub struct Source(Kind);
 #[derive(Clone, Debug)]
 enum Kind {
     Path(PathBuf),
-    Stdin { folder: PathBuf },
+    Stdin,
     Bytes { name: String, bytes: Vec<u8>, folder: PathBuf },
 }
 
@@ -26,11 +26,6 @@ impl Source {
     /// A file, or the `.yaml`, `.yml` and `.json` files of a folder in name order.
     pub fn path(path: impl Into<PathBuf>) -> Self {
         Self(Kind::Path(path.into()))
-    }
-
-    /// Standard input. Its relative paths start from `folder`.
-    pub fn stdin(folder: impl Into<PathBuf>) -> Self {
-        Self(Kind::Stdin { folder: folder.into() })
     }
 
     /// The contents of a file that messages call `name`. Its relative paths start from `folder`. They
@@ -46,7 +41,7 @@ impl Source {
     /// What a command-line argument means: a path, or `-` for standard input in the current folder.
     pub fn argument(argument: impl Into<PathBuf>) -> Self {
         let path = argument.into();
-        if path == Path::new("-") { Self::stdin(".") } else { Self::path(path) }
+        if path == Path::new("-") { Self(Kind::Stdin) } else { Self::path(path) }
     }
 
     pub(crate) fn files(self) -> Result<Vec<File>, Error> {
@@ -55,7 +50,7 @@ impl Source {
                 job_files_in(&path)?.iter().map(|path| File::open(path)).collect()
             }
             Kind::Path(path) => Ok(vec![File::open(&path)?]),
-            Kind::Stdin { folder } => Ok(vec![File::read("<stdin>", io::stdin().lock(), &folder)?]),
+            Kind::Stdin => Ok(vec![File::read("<stdin>", io::stdin().lock(), Path::new("."))?]),
             Kind::Bytes { name, bytes, folder } => {
                 Ok(vec![File { is_local: false, ..File::read(&name, bytes.as_slice(), &folder)? }])
             }

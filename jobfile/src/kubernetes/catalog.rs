@@ -8,8 +8,9 @@ use std::{
 use omega_cell::priority;
 
 use super::{
+    kind::Kind,
     metadata,
-    object::{Kind, Object},
+    object::Object,
     part::Part,
     quota::Quota,
     selector::{Labels, Selector},

@@ -7,6 +7,7 @@ mod catalog;
 mod config;
 mod container;
 mod env;
+mod kind;
 mod metadata;
 mod object;
 mod part;
@@ -24,10 +25,7 @@ mod workload;
 
 use std::{fmt, sync::Arc};
 
-use self::{
-    catalog::Catalog,
-    object::{Kind, Object},
-};
+use self::{catalog::Catalog, kind::Kind, object::Object};
 use crate::{
     Error, Location,
     source::File,

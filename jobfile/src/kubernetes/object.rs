@@ -4,71 +4,13 @@ use std::sync::Arc;
 
 use super::{
     Manifest, Omission,
+    kind::Kind,
     part::{Marks, Part},
-    workload::Workload,
 };
 use crate::{
     Error,
-    error::Problem,
     yaml::{Field, Node},
 };
-
-/// The groups of Kubernetes' own API that have the kinds below. Other projects reuse the same words.
-const GROUPS: [&str; 7] =
-    ["", "apps", "batch", "extensions", "policy", "scheduling.k8s.io", "networking.k8s.io"];
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
-    Workload(Workload),
-    Service,
-    ConfigMap,
-    Secret,
-    PriorityClass,
-    ResourceQuota,
-    PodDisruptionBudget,
-    Namespace,
-    Storage,
-    NetworkPolicy,
-    Other,
-}
-
-const KINDS: [(&str, Kind); 17] = [
-    ("Deployment", Kind::Workload(Workload::Deployment)),
-    ("ReplicaSet", Kind::Workload(Workload::ReplicaSet)),
-    ("ReplicationController", Kind::Workload(Workload::ReplicaSet)),
-    ("StatefulSet", Kind::Workload(Workload::StatefulSet)),
-    ("DaemonSet", Kind::Workload(Workload::DaemonSet)),
-    ("Job", Kind::Workload(Workload::Job)),
-    ("CronJob", Kind::Workload(Workload::CronJob)),
-    ("Pod", Kind::Workload(Workload::Pod)),
-    ("Service", Kind::Service),
-    ("ConfigMap", Kind::ConfigMap),
-    ("Secret", Kind::Secret),
-    ("PriorityClass", Kind::PriorityClass),
-    ("ResourceQuota", Kind::ResourceQuota),
-    ("PodDisruptionBudget", Kind::PodDisruptionBudget),
-    ("Namespace", Kind::Namespace),
-    ("PersistentVolume", Kind::Storage),
-    ("PersistentVolumeClaim", Kind::Storage),
-];
-
-impl Kind {
-    fn named(api_version: &str, name: &str) -> Result<Self, Problem> {
-        if name.ends_with("NetworkPolicy") {
-            return Ok(Self::NetworkPolicy);
-        }
-        if !GROUPS.contains(&api_version.rsplit_once('/').unwrap_or_default().0) {
-            return Ok(Self::Other);
-        }
-        let resembles =
-            |known: &str| strsim::osa_distance(&known.to_lowercase(), &name.to_lowercase()) <= 1;
-        match KINDS.into_iter().find(|(known, _)| resembles(known)) {
-            Some((known, kind)) if known == name => Ok(kind),
-            Some((nearest, _)) => Err(Problem::MisspeltKind { nearest }),
-            None => Ok(Self::Other),
-        }
-    }
-}
 
 pub(super) struct Object {
     pub kind: Kind,
@@ -109,8 +51,13 @@ impl Object {
         let name =
             metadata.text_of("name")?.or(metadata.text_of("generateName")?).unwrap_or_default();
         let title = format!("{kind}/{name}");
-        let written = part.get("kind")?.map_or(field.location(), |it| it.field.location());
-        let kind = Kind::named(&version, &kind).map_err(|problem| written.error(problem))?;
+        let kind = match Kind::named(&version, &kind) {
+            Ok(kind) => kind,
+            Err((key, problem)) => {
+                let written = part.get(key)?.map_or(field.location(), |it| it.field.location());
+                return Err(written.error(problem));
+            }
+        };
         Ok(vec![Self { kind, manifest: Manifest { title, file: file.clone(), root }, marks }])
     }
 

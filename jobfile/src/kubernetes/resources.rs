@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::part::Part;
 use crate::{
-    Error,
+    Error, Problem,
     parse::{any_size, count, cpu, gpu},
     yaml::Draft,
 };
@@ -50,7 +50,9 @@ impl Resources {
             }
             Ok::<_, Error>(amounts)
         };
-        Ok(Self { requests: amounts("requests")?, limits: amounts("limits")? })
+        let (requests, limits) = (amounts("requests")?, amounts("limits")?);
+        check_within_limits(&resources)?;
+        Ok(Self { requests, limits })
     }
 
     /// A request that is left out is the limit.
@@ -64,6 +66,21 @@ impl Resources {
         caps.retain(|name, amount| ["cpu", "memory"].contains(&name.as_str()) && *amount > 0);
         Ok(spell(&owner.section("resources")?.section("limits")?, &caps))
     }
+}
+
+/// The resources that nodes here do not count, such as `ephemeral-storage`, are all sizes.
+fn check_within_limits(resources: &Part) -> Result<(), Error> {
+    let limits = BTreeMap::from_iter(resources.map("limits")?);
+    for (name, request) in resources.map("requests")? {
+        let Some(limit) = limits.get(name) else { continue };
+        let unit = our_name(name).unwrap_or("memory");
+        if amount(unit, &request)? > amount(unit, limit)? {
+            let problem =
+                Problem::RequestAboveLimit { request: request.text()?, limit: limit.text()? };
+            return Err(request.field.error(problem));
+        }
+    }
+    Ok(())
 }
 
 /// The most that a pod needs at any time.

@@ -19,6 +19,20 @@ const OPERATORS: [(&str, Operator); 6] = [
     ("Lt", Operator::Below),
 ];
 
+/// How the labels end that Kubernetes' controllers give to pods.
+const ADDED_LABELS: [&str; 5] = [
+    "job-name",
+    "controller-uid",
+    "pod-template-hash",
+    "kubernetes.io/pod-name",
+    "kubernetes.io/pod-index",
+];
+
+/// Whether Kubernetes would give pods this label, though their template lacks it.
+pub(super) fn is_added_label(label: &str) -> bool {
+    ADDED_LABELS.iter().any(|added| label.ends_with(added))
+}
+
 /// Conditions that must all hold.
 #[derive(Clone, Default)]
 pub(super) struct Selector(pub Vec<Requirement>);

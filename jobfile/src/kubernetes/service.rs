@@ -1,20 +1,11 @@
 //! A Service, which becomes an alias.
 
-use super::{metadata::heading, part::Part};
+use super::{metadata::heading, part::Part, selector::is_added_label};
 use crate::{Error, yaml::Draft};
 
 /// Whether each type is reached from outside the cell.
 const TYPES: [(&str, bool); 4] =
     [("ClusterIP", false), ("ExternalName", false), ("NodePort", true), ("LoadBalancer", true)];
-
-/// How the labels end that Kubernetes' controllers give to pods.
-const ADDED_LABELS: [&str; 5] = [
-    "job-name",
-    "controller-uid",
-    "pod-template-hash",
-    "kubernetes.io/pod-name",
-    "kubernetes.io/pod-index",
-];
 
 /// The ports that can be served.
 pub(super) fn tcp_ports<'a>(spec: &Part<'a>) -> Result<Vec<Part<'a>>, Error> {
@@ -40,7 +31,7 @@ pub(super) fn alias(root: &Part) -> Result<Option<Draft>, Error> {
         (spec.section("selector")?.draft(), spec.section("ports")?.draft());
     for (label, value) in spec.map("selector")? {
         selector.set(label, value.node()?);
-        if ADDED_LABELS.iter().any(|added| label.ends_with(added)) {
+        if is_added_label(label) {
             value.ignore_for("Kubernetes adds this label to pods, and no job has it");
         }
     }

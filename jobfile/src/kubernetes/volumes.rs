@@ -8,7 +8,7 @@ use crate::{
     yaml::{Draft, Node},
 };
 
-const LOST: &str = "the volume starts empty, and is lost whenever its task restarts";
+pub(super) const LOST: &str = "the volume starts empty, and is lost whenever its task restarts";
 const READABLE: u32 = 0o444;
 
 pub(super) struct Volumes<'a> {

@@ -8,9 +8,11 @@ use super::{
     part::Part,
     pod::Pod,
     security,
+    selector::{Labels, Selector, is_added_label},
+    volumes::LOST,
 };
 use crate::{
-    Error,
+    Error, Problem,
     yaml::{Draft, Node},
 };
 
@@ -22,6 +24,7 @@ const ENDLESS_RETRIES: u32 = 1_000_000;
 pub(super) enum Workload {
     Deployment,
     ReplicaSet,
+    ReplicationController,
     StatefulSet,
     DaemonSet,
     Job,
@@ -74,9 +77,9 @@ pub(super) fn job(root: &Part, kind: Workload, catalog: &Catalog) -> Result<Draf
         "service"
     };
     draft.say("type", job_type);
+    let labels = template.section("metadata")?.text_map("labels")?;
     if kind != Workload::Pod {
-        // A job owns its tasks, so nothing has to find them by their labels.
-        spec.section("selector")?.settle();
+        check_selector(&spec, kind, &labels)?;
         pod_spec
             .only("restartPolicy", if is_finite { &["Never", "OnFailure"] } else { &["Always"] })?;
     }
@@ -95,7 +98,7 @@ pub(super) fn job(root: &Part, kind: Workload, catalog: &Catalog) -> Result<Draf
 
     let pod = Pod {
         spec: pod_spec.clone(),
-        labels: template.section("metadata")?.text_map("labels")?,
+        labels,
         annotations: template.section("metadata")?.text_map("annotations")?,
         namespace: catalog.namespace_of(root)?,
         name: root.section("metadata")?.text_of("name")?,
@@ -130,6 +133,24 @@ pub(super) fn job(root: &Part, kind: Workload, catalog: &Catalog) -> Result<Draf
         draft.set_some("hold", hold.map(|hold| root.as_text(hold)));
     }
     Ok(draft)
+}
+
+/// A job owns its tasks, so it needs no selector. But one that misses the workload's own pods is a
+/// slip in one or the other, and Services and budgets go by the same labels.
+fn check_selector(spec: &Part, kind: Workload, labels: &Labels) -> Result<(), Error> {
+    let written = spec.section("selector")?;
+    written.settle();
+    let mut selector = match kind {
+        Workload::ReplicationController => Selector::of_labels(spec, "selector")?,
+        _ => Selector::read(&written)?,
+    };
+    if matches!(kind, Workload::Job | Workload::CronJob) {
+        selector.0.retain(|requirement| !is_added_label(&requirement.label));
+    }
+    match selector.selects(labels) {
+        true => Ok(()),
+        false => Err(written.field.error(Problem::SelectsOtherPods(selector.spell()))),
+    }
 }
 
 /// A job has its workload's labels too, which Kubernetes would not let a Service select.
@@ -218,7 +239,7 @@ fn add_schedule(draft: &mut Draft, spec: &Part) -> Result<(), Error> {
 /// The names of a StatefulSet's volumes.
 fn claims(spec: &Part) -> Result<Vec<String>, Error> {
     let name = |claim: &Part| {
-        claim.endangers("the volume starts empty, and is lost whenever its task restarts");
+        claim.endangers(LOST);
         super::metadata::name(claim)
     };
     spec.list("volumeClaimTemplates")?.iter().map(name).collect()
@@ -228,7 +249,8 @@ fn add_rollout(draft: &mut Draft, spec: &Part, kind: Workload) -> Result<(), Err
     let strategy =
         spec.section(if kind == Workload::Deployment { "strategy" } else { "updateStrategy" })?;
     let (pace, mut rollout) = (strategy.section("rollingUpdate")?, strategy.draft());
-    if kind == Workload::Deployment || kind == Workload::ReplicaSet {
+    if matches!(kind, Workload::Deployment | Workload::ReplicaSet | Workload::ReplicationController)
+    {
         if strategy.choice("type", &[("RollingUpdate", false), ("Recreate", true)])? == Some(true) {
             rollout.say("max_surge", 0);
             rollout.say("max_unavailable", "100%");

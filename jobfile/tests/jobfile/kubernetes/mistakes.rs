@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use super::container;
+use super::{container, object, pod, workload};
 use crate::read;
 
 const DEPLOYMENT: &str = "\
@@ -114,4 +114,74 @@ fn a_misspelt_kind_is_refused_and_not_ignored() {
         let error = read(DEPLOYMENT.replace("Deployment", kind)).unwrap_err().to_string();
         assert!(error.ends_with("kind: unknown kind; did you mean `Deployment`?"), "{error}");
     }
+}
+
+/// The message without its file, line and column.
+fn refusal(manifest: String) -> String {
+    read(manifest).unwrap_err().to_string().split_once(": ").unwrap().1.to_owned()
+}
+
+#[test]
+fn a_request_above_its_limit_is_refused() {
+    let resources = |name: &str, request: &str, limit: &str| {
+        format!("resources: {{requests: {{{name}: {request}}}, limits: {{{name}: {limit}}}}}")
+    };
+    assert_eq!(
+        refusal(container(&resources("cpu", "1001m", "1"))),
+        "spec.containers[0].resources.requests.cpu: `1001m` is more than the limit of `1`; \
+         lower it, or raise the limit"
+    );
+    for (name, request, limit) in
+        [("memory", "1Gi", "1G"), ("nvidia.com/gpu", "2", "1"), ("ephemeral-storage", "2Gi", "1Gi")]
+    {
+        let message = refusal(container(&resources(name, request, limit)));
+        assert!(message.contains(&format!("requests.{name}: `{request}` is more")), "{message}");
+    }
+    let (over, main) = (resources("cpu", "2", "1"), "containers: [{name: c, image: i}]");
+    let init = refusal(pod(&format!("{main}, initContainers: [{{name: i, image: i, {over}}}]")));
+    assert!(init.starts_with("spec.initContainers[0].resources.requests.cpu: `2`"), "{init}");
+    let own = refusal(pod(&format!("{main}, {over}")));
+    assert!(own.starts_with("spec.resources.requests.cpu: `2`"), "{own}");
+
+    read(container(&resources("cpu", "1000m", "1"))).unwrap();
+    read(container(&resources("memory", "1G", "1Gi"))).unwrap();
+}
+
+#[test]
+fn a_selector_that_misses_its_own_pods_is_refused() {
+    let selecting = |kind, selector| workload(kind, &format!("TEMPLATE, selector: {selector}"));
+    let expected =
+        "spec.selector: the labels of the pod template do not meet `app=x`; make the two agree";
+    for kind in ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"] {
+        assert_eq!(refusal(selecting(kind, "{matchLabels: {app: x}}")), expected);
+        read(selecting(kind, "{matchLabels: {app: w}}")).unwrap();
+    }
+    assert_eq!(refusal(selecting("ReplicationController", "{app: x}")), expected);
+    read(selecting("ReplicationController", "{app: w}")).unwrap();
+
+    let tiered = "{matchExpressions: [{key: tier, operator: Exists}]}";
+    assert!(refusal(selecting("Deployment", tiered)).contains("do not meet `tier`"));
+    // Kubernetes gives this label to the pods of a Job itself.
+    read(selecting("Job", "{matchLabels: {job-name: w}}")).unwrap();
+}
+
+#[test]
+fn a_kind_is_read_only_in_the_versions_that_have_had_it() {
+    let deployment = |version| DEPLOYMENT.replace("apps/v1", version);
+    let present = read(DEPLOYMENT).unwrap().documents();
+    for old in ["apps/v1beta1", "apps/v1beta2", "extensions/v1beta1"] {
+        assert_eq!(read(deployment(old)).unwrap().documents(), present);
+    }
+    for wrong in ["v1", "batch/v1", "apps/v2", "app/v1", "apps", "apps.k8s.io/v1"] {
+        let advice = "write `apiVersion: apps/v1`";
+        assert_eq!(
+            read(deployment(wrong)).unwrap_err().to_string(),
+            format!("jobs.yaml:1:1: apiVersion: `{wrong}` has no kind Deployment; {advice}")
+        );
+    }
+    assert_eq!(
+        refusal(object("ConfigMap", "c", "").replace("v1", "apps/v1")),
+        "apiVersion: `apps/v1` has no kind ConfigMap; write `apiVersion: v1`"
+    );
+    assert!(read(deployment("example.com/v1")).unwrap().is_empty());
 }

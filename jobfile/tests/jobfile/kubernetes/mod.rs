@@ -44,7 +44,19 @@ fn workload(kind: &str, spec: &str) -> String {
     let template =
         "template: {metadata: {labels: {app: w}}, spec: {containers: [{name: c, image: 'i:1'}]}}";
     let spec = spec.replace("TEMPLATE", template);
-    format!("{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: w}}, spec: {{{spec}}}}}")
+    object(kind, "w", &format!("spec: {{{spec}}}"))
+}
+
+/// An object with these keys, in the present version of its kind.
+fn object(kind: &str, name: &str, keys: &str) -> String {
+    let version = match kind {
+        "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet" => "apps/v1",
+        "Job" | "CronJob" => "batch/v1",
+        "PodDisruptionBudget" => "policy/v1",
+        "PriorityClass" => "scheduling.k8s.io/v1",
+        _ => "v1",
+    };
+    format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: {name}}}, {keys}}}")
 }
 
 fn together(manifests: &[impl AsRef<str>]) -> String {

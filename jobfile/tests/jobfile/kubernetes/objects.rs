@@ -3,12 +3,8 @@
 use expect_test::expect;
 use omega_jobfile::Source;
 
-use super::{converted, together, workload};
+use super::{converted, object, together, workload};
 use crate::read;
-
-fn object(kind: &str, name: &str, keys: &str) -> String {
-    format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: {name}}}, {keys}}}")
-}
 
 #[test]
 fn a_service_and_a_budget_reach_the_workloads_that_they_select() {
