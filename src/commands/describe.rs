@@ -1,13 +1,13 @@
-//! `omega describe`: all that is known of one job, config, secret or node.
+//! `omega describe`: all that is known of one job, alias, config, secret or node.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use omega_client::Client;
 use omega_proto::v1::{
-    ConfigKind, Event, ExplainJobRequest, Job, ListEventsRequest, ListNodesRequest,
-    ListTasksRequest, ObjectFilter, Obstacle, State, Task,
+    ConfigKind, Event, ExplainJobRequest, Job, ListAliasesRequest, ListEventsRequest,
+    ListNodesRequest, ListTasksRequest, ObjectFilter, Obstacle, State, Task,
 };
 use omega_views::{
-    config, explanation,
+    alias, config, explanation,
     job::{JobView, failed_update},
     node, spec,
     task::KeptRunning,
@@ -25,7 +25,7 @@ const SHOWN: usize = 10;
 /// How far to look for the unhealthy tasks of a service, which the API cannot select.
 const SEARCHED: usize = 1000;
 
-/// Show a job, a config, a secret or a node in detail
+/// Show a job, an alias, a config, a secret or a node in detail
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -35,14 +35,15 @@ Examples:
 
 Of a secret it shows the keys, and never the values.")]
 pub(crate) struct Describe {
-    /// A job's name or @ID, `config NAME`, `secret NAME`, or `node NAME`
+    /// A job's name or @ID, `alias NAME`, `config NAME`, `secret NAME`, or `node NAME`
     #[arg(value_name = "OBJECT", required = true, num_args = 1..=2)]
     object: Vec<String>,
 }
 
 impl Describe {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        match kind_and_name(&self.object, &["job", "config", "secret", "node"])? {
+        match kind_and_name(&self.object, &["job", "alias", "config", "secret", "node"])? {
+            ("alias", name) => describe_alias(&context.client()?, name, context).await,
             ("config", name) => describe_config(ConfigKind::Config, name, context).await,
             ("secret", name) => describe_config(ConfigKind::Secret, name, context).await,
             ("node", name) => describe_node(&context.client()?, name, context).await,
@@ -133,6 +134,17 @@ fn job_details(job: &Job) -> String {
         ("Ended", timestamp(job.ended_at_ms)),
         ("Run time", elapsed(job.started_at_ms, job.ended_at_ms)),
     ])
+}
+
+async fn describe_alias(client: &Client, name: &str, context: &Context) -> Result<()> {
+    let filter = Some(ObjectFilter { namespace: context.namespace(), ..Default::default() });
+    let all = client.all_aliases(ListAliasesRequest { filter, ..Default::default() }).await?;
+    let found = (all.iter().find(|it| alias::spec(it).name == name))
+        .with_context(|| format!("there is no alias {name:?}; `omega get aliases` lists them"))?;
+    let events = events(client, &alias::spec(found).namespace, format!("alias/{name}")).await?;
+    let mut json = found.json();
+    json["events"] = events.json();
+    context.output.show(&json, alias::details(found) + &section("Events", &table(&events)))
 }
 
 async fn describe_config(kind: ConfigKind, name: &str, context: &Context) -> Result<()> {
