@@ -18,16 +18,13 @@ Examples:
 What has no counterpart is left out, with a warning. Secrets are printed with their values.")]
 pub(crate) struct Convert {
     /// A manifest, a folder of them, or - for standard input. May be repeated
-    #[arg(short, long = "file", value_name = "FILE", num_args = 1.., required_unless_present = "more")]
+    #[arg(short, long = "file", value_name = "FILE", required = true, num_args = 1..)]
     files: Vec<PathBuf>,
-    /// The same, without the flag
-    #[arg(value_name = "FILE")]
-    more: Vec<PathBuf>,
 }
 
 impl Convert {
     pub(super) fn run(self, context: &Context) -> Result<()> {
-        let files = Files::read(&[self.files, self.more].concat(), context)?;
+        let files = Files::read(&self.files, context)?;
         files.warn_of_omissions();
         let trees = files.declarations.iter().map(|it| Ok(json(it.to_outline()?)));
         let yaml = Vec::from_iter(files.declarations.iter().map(Declaration::to_yaml));

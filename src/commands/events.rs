@@ -10,10 +10,11 @@ use crate::context::Context;
 #[command(after_help = "\
 Examples:
   omega events
-  omega events web --routine
+  omega events web
+  omega events cell --routine
   omega events node/node-1 --limit 10")]
 pub(crate) struct Events {
-    /// Only events of this job, or of an object such as node/node-1 or token/ci
+    /// Only events of this job, or of an object such as node/node-1, token/ci or cell
     object: Option<String>,
     /// Add the routine changes: schedulers' commits, agents' reports and the controllers' work
     #[arg(long)]
@@ -29,13 +30,21 @@ pub(crate) struct Events {
 
 impl Events {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
-        let object = match self.object {
-            Some(job) if !job.contains('/') => format!("job/{job}"),
-            object => object.unwrap_or_default(),
-        };
+        let object = self.object.map(full_name).unwrap_or_default();
         let namespace = if self.all_namespaces { String::new() } else { context.namespace() };
         let request =
             ListEventsRequest { namespace, object, routine: self.routine, limit: self.limit };
         context.output.list("events", context.client()?.list_events(request).await?.events)
     }
+}
+
+/// A name alone is a job's, but for the one object that has no kind before it.
+fn full_name(object: String) -> String {
+    if object == "cell" || object.contains('/') { object } else { format!("job/{object}") }
+}
+
+#[test]
+fn the_cell_is_not_taken_for_a_job() {
+    let names = ["web", "cell", "job/cell", "node/a"].map(|it| full_name(it.into()));
+    assert_eq!(names, ["job/web", "cell", "job/cell", "node/a"]);
 }

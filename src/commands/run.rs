@@ -74,6 +74,7 @@ pub(crate) struct Run {
     after: Vec<String>,
     /// A label, by which -l selects jobs. May be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = values::pair)]
+    #[arg(value_delimiter = ',')]
     labels: Vec<(String, String)>,
     /// Set a variable, or without a value pass yours on. May be repeated
     #[arg(short, long, value_name = "KEY[=VALUE]")]

@@ -14,7 +14,7 @@ use crate::values;
 /// What `omega up` and `omega server` both let the user set.
 #[derive(clap::Args)]
 pub(crate) struct Settings {
-    /// How long a node may be silent before its tasks are placed elsewhere
+    /// How long a node may be silent before its tasks are placed elsewhere [default: 14s]
     #[arg(long, value_name = "DURATION", value_parser = values::node_timeout)]
     node_timeout: Option<Duration>,
 }
