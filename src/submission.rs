@@ -44,23 +44,23 @@ impl Files {
             let (plain, others): (Vec<_>, Vec<_>) = all.iter().partition(|it| is_plain(it));
             match &plain[..] {
                 [] => {}
-                [only] => warn(printable(&only.to_string())),
+                [only] => warn(only),
                 [first, ..] => {
                     let (Location { file, line, .. }, object) = (&first.location, &first.object);
                     let keys = joined(", ", plain.iter().map(|it| &it.location.key));
-                    warn(printable(&format!(
+                    warn(format_args!(
                         "{file}:{line}: these fields of {object} have no effect: {keys}"
-                    )));
+                    ));
                 }
             }
-            others.iter().for_each(|omission| warn(printable(&omission.to_string())));
+            others.into_iter().for_each(warn);
         }
     }
 
     /// Warns of omissions, and refuses those that endanger data or safety, unless told to go ahead.
     pub(crate) fn accept(self, force: Force) -> Result<Self> {
         let hazards = self.declarations.omissions().iter().filter(|it| it.is_hazard);
-        let hazards: Vec<_> = hazards.map(|it| printable(&it.to_string()).to_string()).collect();
+        let hazards: Vec<_> = hazards.map(|it| printable(&it.to_string())).collect();
         if !hazards.is_empty() && !force.force {
             return Err(Exit::Usage.because(format_args!(
                 "{}\nNothing was applied, as that would endanger data or safety; --force goes ahead",

@@ -7,7 +7,7 @@ use crate::{
     context::Context,
     reads::read_job,
     submission::{Tasks, start_run},
-    waiting::{self, Awaited, Wait},
+    waiting::Wait,
 };
 
 /// Start a new run of a job that has ended, with the same spec
@@ -44,11 +44,6 @@ impl Rerun {
         })?;
         let tasks = if self.failed { Tasks::Failed } else { Tasks::All };
         let applied = start_run(&client, spec, tasks).await?;
-        if !self.wait.wait {
-            return context.output.show(&applied, &applied);
-        }
-        context.output.preface(&applied)?;
-        waiting::report(&client, Awaited::from(&applied.result), self.wait.timeout, context.output)
-            .await
+        self.wait.conclude(&client, &applied, context.output).await
     }
 }

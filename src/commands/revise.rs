@@ -6,11 +6,7 @@ use omega_jobfile::parse;
 use omega_proto::v1::{RestartJobRequest, ReviseJobResponse, RollbackJobRequest, ScaleJobRequest};
 use omega_views::applied::Applied;
 
-use crate::{
-    context::Context,
-    output::warn,
-    waiting::{self, Awaited, Wait},
-};
+use crate::{context::Context, output::warn, waiting::Wait};
 
 /// Set the number of a service's tasks. Those that stay are not restarted
 #[derive(clap::Args)]
@@ -94,9 +90,5 @@ async fn conclude(
 ) -> Result<()> {
     let applied = Applied::revised(response);
     applied.warnings().for_each(warn);
-    if !wait.wait {
-        return context.output.show(&applied, &applied);
-    }
-    context.output.preface(&applied)?;
-    waiting::report(client, Awaited::from(&applied.result), wait.timeout, context.output).await
+    wait.conclude(client, &applied, context.output).await
 }

@@ -12,7 +12,7 @@ pub(crate) use awaited::Awaited;
 use omega_client::{Client, Error};
 use omega_jobfile::parse;
 use omega_proto::v1::{Job, WatchJobsRequest};
-use omega_views::job::JobView;
+use omega_views::{applied::Applied, job::JobView};
 pub(crate) use outcome::Outcome;
 pub(crate) use progress::Progress;
 
@@ -31,6 +31,22 @@ pub(crate) struct Wait {
     /// Stop waiting after this long, and exit 3. The jobs go on
     #[arg(long, value_name = "DURATION", value_parser = parse::duration, requires = "wait")]
     pub(crate) timeout: Option<Duration>,
+}
+
+impl Wait {
+    /// Makes the command's result what became of one job's spec or, with `--wait`, how the job went.
+    pub(crate) async fn conclude(
+        &self,
+        client: &Client,
+        applied: &Applied,
+        output: Output,
+    ) -> Result<()> {
+        if !self.wait {
+            return output.show(applied, applied);
+        }
+        output.preface(applied)?;
+        report(client, Awaited::from(&applied.result), self.timeout, output).await
+    }
 }
 
 /// Waits for jobs with their progress on show, and says how each went.
