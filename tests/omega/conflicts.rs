@@ -80,7 +80,7 @@ fn it_shows_who_lost_to_whom_where_and_over_what() {
 
     let shown = conflicts(&cell, "--since 1h --periods 4");
     assert_eq!(shown["rivalries"], rivalries());
-    assert_eq!(shown["nodes"], json!([{"node": "contested", "id": 1, "refusals": 1}]));
+    assert_eq!(shown["nodes"], json!([{"node": "contested", "node_id": 1, "refusals": 1}]));
     assert_eq!(shown["causes"].row("cause", "full")["resource"], "cpu");
     assert_eq!(shown["latest"].column("cause"), json!(["full", "job_ended"]));
     assert!(shown["latest"][0]["snapshot_age_revisions"].as_u64() >= Some(3));

@@ -52,8 +52,8 @@ impl Json for GetConflictsResponse {
     fn json(&self) -> Value {
         let window = json!({
             "revision": self.revision,
-            "from_ms": self.from_ms,
-            "to_ms": self.to_ms,
+            "started_at_ms": self.from_ms,
+            "ended_at_ms": self.to_ms,
         });
         let rest = json!({"periods": self.periods.json(), "latest": self.latest.json()});
         merged([window, tallies(&self.schedulers), Losses(self).json(), rest])
@@ -206,7 +206,8 @@ impl Row for SchedulerTally {
 
 impl Json for ConflictPeriod {
     fn json(&self) -> Value {
-        merged([json!({"from_ms": self.from_ms, "to_ms": self.to_ms}), tallies(&self.schedulers)])
+        let window = json!({"started_at_ms": self.from_ms, "ended_at_ms": self.to_ms});
+        merged([window, tallies(&self.schedulers)])
     }
 }
 
@@ -241,7 +242,7 @@ impl Row for Rivalry {
 
 impl Json for ContestedNode {
     fn json(&self) -> Value {
-        json!({"node": given(&self.node), "id": self.node_id, "refusals": self.refusals})
+        json!({"node": given(&self.node), "node_id": self.node_id, "refusals": self.refusals})
     }
 }
 
@@ -288,7 +289,7 @@ impl Json for Conflict {
         let (refusal, job) = (self.refusal.clone().unwrap_or_default(), self.job.as_ref());
         json!({
             "revision": self.revision,
-            "time_ms": self.time_ms,
+            "occurred_at_ms": self.time_ms,
             "loser": self.loser,
             "winner": given(&refusal.winner),
             "job": job.map(|job| &job.name),

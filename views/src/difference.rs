@@ -23,7 +23,7 @@ impl Json for AttemptId {
     fn json(&self) -> Value {
         json!({
             "job_id": self.job_id,
-            "stage": self.stage,
+            "stage_index": self.stage,
             "index": self.index,
             "attempt": self.number,
         })

@@ -10,12 +10,12 @@ impl Json for Event {
     fn json(&self) -> Value {
         json!({
             "revision": self.revision,
-            "time_ms": self.time_ms,
+            "occurred_at_ms": self.time_ms,
             "actor": self.actor,
             "action": self.action,
             "object": self.object,
             "namespace": given(&self.namespace),
-            "detail": self.detail,
+            "detail": given(&self.detail),
         })
     }
 }

@@ -3,7 +3,7 @@
 use omega_proto::v1::{Explanation, NodeCount, Obstacle};
 use serde_json::{Value, json};
 
-use super::cell;
+use super::{cell, given};
 use crate::form::{Json, Row, fields, joined, now_ms, span, table, timestamp, word};
 
 pub fn details(explanation: &Explanation) -> String {
@@ -55,7 +55,7 @@ impl Json for NodeCount {
     fn json(&self) -> Value {
         json!({
             "misfit": word(self.misfit()),
-            "subject": self.subject,
+            "subject": given(&self.subject),
             "description": self.description,
             "nodes": self.nodes,
         })

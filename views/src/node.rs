@@ -5,7 +5,7 @@ use omega_proto::v1::{ContainerDriver, Cordon, Error, Node, NodeSpec, NodeState,
 use serde_json::{Value, json};
 
 use super::{given, resources::amounts};
-use crate::form::{Json, Row, fields, joined, pairs, word};
+use crate::form::{Json, Row, dashed_word, fields, joined, pairs, word};
 
 pub fn name(node: &Node) -> &str {
     node.spec.as_ref().map_or("", |spec| &spec.name)
@@ -34,7 +34,7 @@ fn drivers(spec: &NodeSpec) -> Vec<&'static str> {
 }
 
 fn allows(driver: &ContainerDriver) -> Vec<String> {
-    driver.allows().map(|access| word(access).replace('_', "-")).collect()
+    driver.allows().map(dashed_word).collect()
 }
 
 pub fn details(node: &Node) -> String {
@@ -76,7 +76,7 @@ impl Json for Node {
             "taints": spec.taints,
             "gpu_model": given(&spec.gpu_model),
             "capacity": amounts(&spec.capacity).json(),
-            "used": amounts(&self.used).json(),
+            "reserved": amounts(&self.used).json(),
             "tasks": self.tasks,
             "max_tasks": spec.max_tasks,
         })

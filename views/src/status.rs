@@ -106,7 +106,7 @@ impl Json for GetStatusResponse {
                 "cordoned": nodes.cordoned,
                 "lost": nodes.lost,
                 "capacity": amounts(&nodes.capacity).json(),
-                "used": amounts(&nodes.used).json(),
+                "reserved": amounts(&nodes.used).json(),
             },
             "jobs": {
                 "pending": jobs.pending,

@@ -10,7 +10,7 @@ impl Json for JobVersion {
     fn json(&self) -> Value {
         let version = self.version.clone().unwrap_or_default();
         json!({
-            "version": version.version,
+            "spec_version": version.version,
             "created_at_ms": given(&version.created_at_ms),
             "actor": version.actor,
             "cause": version.cause,

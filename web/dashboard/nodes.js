@@ -77,7 +77,7 @@ export function nodes(root, refresh) {
 
 function figures({ nodes, jobs, schedulers }) {
   const sum = (field) => schedulers.reduce((total, scheduler) => total + scheduler[field], 0);
-  const reserved = (field) => nodes.capacity[field] > 0 && percent(nodes.used[field] / nodes.capacity[field]);
+  const reserved = (field) => nodes.capacity[field] > 0 && percent(nodes.reserved[field] / nodes.capacity[field]);
   const all = [
     ["Nodes ready", count(nodes.ready)],
     ["Jobs running", count(jobs.running)],

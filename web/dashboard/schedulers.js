@@ -24,9 +24,10 @@ export function schedulers(root) {
     const record = await get("/v1/conflicts", { since: `${MINUTES}m`, periods: PERIODS });
     const names = schedulers.map(({ name }) => name);
     const series = (points) => new Map(names.map((name) => [name, points(name).filter(([, value]) => value != null)]));
-    const recorded = (field) => series((name) => record.periods.map((it) => [it.to_ms, it.schedulers[name]?.[field]]));
+    const recorded = (field) =>
+      series((name) => record.periods.map((it) => [it.ended_at_ms, it.schedulers[name]?.[field]]));
     const waiting = series((name) => queues.map(({ ms, tasks }) => [ms, tasks.get(name)]));
-    const window = { fromMs: record.from_ms, toMs: record.to_ms };
+    const window = { fromMs: record.started_at_ms, toMs: record.ended_at_ms };
     const plot = (title, series, axes) => card(title, chart(title, series, { ...window, spell: count, ...axes }));
     const row = (it) => {
       const recent = record.schedulers[it.name] ?? {};

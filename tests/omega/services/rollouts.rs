@@ -93,7 +93,7 @@ rollout: {{max_surge: 1, max_unavailable: 0, max_failures: 2}}"
         (&json!(true), &json!(2))
     );
     assert!(job["spec"]["task"]["command"].to_string().contains("go-two"));
-    assert_eq!(cell.omega("history web").json().column("version"), json!([1, 2, 3, 4]));
+    assert_eq!(cell.omega("history web").json().column("spec_version"), json!([1, 2, 3, 4]));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn scale_restarts_nothing_restart_everything_and_rollback_brings_a_release_back(
     cell.omega("rollback web --to 99").exits(1).says("99");
 
     let history = cell.omega("history web").json();
-    assert_eq!(history.column("version"), json!([1, 2, 3, 4, 5, 6]));
+    assert_eq!(history.column("spec_version"), json!([1, 2, 3, 4, 5, 6]));
     assert_eq!(history[3]["changed_fields"], json!(["task.env"]));
     assert_eq!(cell.omega("scale web --tasks 0").json()["effect"], "updated");
     until("the watch shows that none is left", || watch.output().ends_with("\n[]\n"));

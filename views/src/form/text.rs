@@ -58,6 +58,11 @@ pub fn word(variant: impl Debug) -> String {
     word
 }
 
+/// The same, as job files and flags spell it: `stop-first`, `host-mounts`.
+pub fn dashed_word(variant: impl Debug) -> String {
+    word(variant).replace('_', "-")
+}
+
 /// A length of time to about two figures: `340ms`, `2.5s`, `4m10s`, `3d2h`.
 pub fn span(millis: u64) -> String {
     let seconds = millis / 1000;

@@ -15,7 +15,7 @@ use omega_proto::v1::{
 use serde_json::{Value, json};
 
 use super::{cell, given, resources::amounts};
-use crate::form::{Json, fields, joined, pairs, span, word};
+use crate::form::{Json, dashed_word, fields, joined, pairs, span, word};
 
 /// Every setting that is in force, under the key that job files use for it.
 pub fn details(spec: &JobSpec) -> String {
@@ -52,7 +52,7 @@ pub fn details(spec: &JobSpec) -> String {
         ("stop_grace", span(task.stop_grace_ms())),
         ("rollout", joined("", spec.rollout.as_ref().map(rollout::settings))),
         ("disruption_budget", joined("", spec.disruption_budget.as_ref().map(rollout::portion))),
-        ("on_cut_off", joined("", given(&spec.on_cut_off()).map(word)).replace('_', "-")),
+        ("on_cut_off", joined("", given(&spec.on_cut_off()).map(dashed_word))),
         ("retries", cell(&spec.retries)),
         ("max_failures", joined("", spec.max_failures)),
         ("time_limit", time(spec.time_limit_ms)),
@@ -150,7 +150,7 @@ impl Json for JobSpec {
             "schedule": self.schedule.json(),
             "rollout": self.rollout.json(),
             "disruption_budget": self.disruption_budget.json(),
-            "on_cut_off": word(given(&self.on_cut_off()).unwrap_or(&CutOff::Replace)),
+            "on_cut_off": dashed_word(given(&self.on_cut_off()).unwrap_or(&CutOff::Replace)),
             "expose": self.expose,
         })
     }
@@ -242,4 +242,10 @@ impl Json for Affinity {
     fn json(&self) -> Value {
         json!({"job": self.job, "label": given(&self.label), "soft": self.soft})
     }
+}
+
+#[test]
+fn json_spells_a_choice_as_a_job_file_does() {
+    let spec = JobSpec { on_cut_off: CutOff::StopFirst.into(), ..Default::default() };
+    assert_eq!(spec.json()["on_cut_off"], "stop-first");
 }
