@@ -256,9 +256,7 @@ fn judge(
     gpus: &[u32],
 ) -> Result<Devices, Refusal> {
     if let Some(resource) = Fit::over_quota(cell, fit.spec(), wanted.priority, 1) {
-        let message =
-            format!("the quota of {} has too little {resource} left", fit.spec().namespace());
-        return Err(Refusal { subject: resource.into(), ..refusal(Why::Quota, message) });
+        return Err(quota_refusal(fit.spec().namespace(), resource));
     }
     let node = cell
         .node(node)
@@ -272,6 +270,11 @@ fn judge(
         .and_then(|()| fit.check_at(cell, node, wanted.priority))
         .and_then(|()| fit.pick_devices(cell, node, wanted.id, gpus))
         .map_err(|misfit| misfit_refusal(node, misfit))
+}
+
+pub(super) fn quota_refusal(namespace: &str, resource: &str) -> Refusal {
+    let message = format!("the quota of {namespace} has too little {resource} left");
+    Refusal { subject: resource.into(), ..refusal(Why::Quota, message) }
 }
 
 pub(super) fn misfit_refusal(node: &Node, misfit: Misfit) -> Refusal {

@@ -47,12 +47,16 @@ impl Edit<'_> {
     }
 
     pub(super) fn hold_job(&mut self, request: &v1::HoldJobRequest) -> Result<(), Error> {
-        let run = self.cell.resolve(request.job.as_ref().unwrap_or(&Default::default()))?;
-        let job = self.cell.job(JobId(run.job_id)).filter(|job| job.is_active()).cloned();
-        let job = job
-            .ok_or_else(|| Error::new(v1::Reason::WrongState, format!("{} has ended", run.name)))?;
+        let job = self.resolve_active(request.job.as_ref())?.clone();
         self.set_held(&job, !request.release);
         Ok(())
+    }
+
+    /// The run that a user means, unless it has ended.
+    pub(super) fn resolve_active(&self, job: Option<&v1::JobRef>) -> Result<&Job, Error> {
+        let run = self.cell.resolve(job.unwrap_or(&Default::default()))?;
+        self.active(run.job_id)
+            .ok_or_else(|| Error::new(v1::Reason::WrongState, format!("{} has ended", run.name)))
     }
 
     /// Answers whether that changed anything.

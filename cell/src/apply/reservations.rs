@@ -6,7 +6,7 @@ use omega_proto::v1::{Refusal, RefusalReason as Why, Reservation};
 
 use super::{
     Edit,
-    claim::{misfit_refusal, refusal},
+    claim::{misfit_refusal, quota_refusal, refusal},
 };
 use crate::{Fit, Job, JobId, NodeId, limits::MAX_RESERVATION_MS, records::Key};
 
@@ -64,9 +64,7 @@ impl Edit<'_> {
         } else if tasks > job.headroom(spec.priority()) {
             Err(refusal(Why::Parallelism, format!("the job may not start {tasks} more tasks")))
         } else if let Some(resource) = Fit::over_quota(self.cell, spec, spec.priority(), tasks) {
-            let message =
-                format!("the quota of {} has too little {resource} left", spec.namespace());
-            Err(Refusal { subject: resource.into(), ..refusal(Why::Quota, message) })
+            Err(quota_refusal(spec.namespace(), resource))
         } else {
             Ok(())
         }

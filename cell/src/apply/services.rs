@@ -4,7 +4,7 @@
 use omega_proto::v1::{self, ApplyResponse, Effect, Error, JobRef, JobSpec, Reason, SpecVersion};
 
 use super::{Edit, submit::check_revision, versions::NEW_TASKS};
-use crate::{Job, JobId, Revision, Spec, configs::noun, limits::MAX_SERVICE_TASKS, spec::at_most};
+use crate::{Job, Revision, Spec, configs::noun, limits::MAX_SERVICE_TASKS, spec::at_most};
 
 impl Edit<'_> {
     pub(super) fn scale_job(
@@ -107,10 +107,7 @@ impl Edit<'_> {
     }
 
     fn service(&self, job: Option<&JobRef>, if_revision: Option<Revision>) -> Result<Job, Error> {
-        let run = self.cell.resolve(job.unwrap_or(&Default::default()))?;
-        let job = self.cell.job(JobId(run.job_id)).filter(|job| job.is_active());
-        let job =
-            job.ok_or_else(|| Error::new(Reason::WrongState, format!("{} has ended", run.name)))?;
+        let job = self.resolve_active(job)?;
         check_revision(if_revision, job.status.revision)?;
         if job.spec.is_finite() {
             return Err(wrong_state(job, "is not a service or a system job"));
