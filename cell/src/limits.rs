@@ -47,6 +47,9 @@ pub const MAX_REDUCERS: u32 = 10_000;
 /// Any one quantity of a resource: a pebibyte, in bytes.
 pub const MAX_QUANTITY: u64 = 1 << 50;
 
+/// A namespace's weight in the fair share. No useful ratio is wider than a million to one.
+pub(crate) const MAX_QUOTA_WEIGHT: u32 = 1_000_000;
+
 /// GPU devices of one node.
 pub const MAX_GPUS: u64 = 256;
 

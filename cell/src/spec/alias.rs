@@ -6,8 +6,11 @@ use omega_proto::v1::{AliasSpec, Error, alias_port::Target};
 use prost::Message;
 
 use super::{
-    at_most, check_label, labels::check_labels, names::check_key, namespace_or_default,
-    placement::each, require,
+    at_most, check_label,
+    fields::{check_port, each},
+    labels::check_labels,
+    names::check_key,
+    namespace_or_default, require,
 };
 use crate::limits::MAX_SPEC_BYTES;
 
@@ -35,9 +38,4 @@ pub fn complete_alias(mut spec: AliasSpec) -> Result<AliasSpec, Error> {
         check_port("expose", number)
     })?;
     Ok(spec)
-}
-
-pub(super) fn check_port(field: &str, number: u32) -> Result<(), Error> {
-    require!((1..=u16::MAX.into()).contains(&number), field, "{number} is not a port number");
-    Ok(())
 }

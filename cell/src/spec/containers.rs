@@ -5,12 +5,10 @@ use std::{collections::BTreeSet, path::Path};
 use omega_proto::v1::{Container, Error, JobType, Mount, Pull, Sandbox, TaskSpec, mount::From};
 
 use super::{
-    alias::check_port,
     at_most, check_label,
+    fields::{check_path, check_port, each, each_up_to},
     imports::check_relative,
-    job::check_path,
     names::check_unix_user,
-    placement::{each, each_up_to},
     require,
     task::{check_limits, has_own_process},
 };

@@ -4,7 +4,7 @@ use omega_proto::v1::{ConfigKind, Error, Import, JobSpec, TaskSpec, import::To};
 
 use super::{
     at_most, check_label, check_name, config::check_data_key, containers::complete_inner_path,
-    placement::each_up_to, require, task::check_variable,
+    fields::each_up_to, require, task::check_variable,
 };
 use crate::limits::{MAX_IMPORT_PATH_BYTES, MAX_IMPORTS};
 

@@ -1,11 +1,18 @@
 //! The defaults and checks of a job's spec.
 
-use omega_proto::v1::{Error, JobSpec, JobType, MapReduceSpec, Resources};
+use omega_proto::v1::{Error, JobSpec, JobType, MapReduceSpec};
 use prost::Message;
 
 use super::{
-    at_most, check_label, check_name, invalid, is_finite, labels::check_labels, names::check_key,
-    namespace_or_default, placement::complete_placement, require, rollout::complete_upkeep,
+    at_most, check_label, check_name,
+    fields::{check_command, check_path},
+    is_finite,
+    labels::check_labels,
+    names::check_key,
+    namespace_or_default,
+    placement::complete_placement,
+    require,
+    rollout::complete_upkeep,
     task::complete_task,
 };
 use crate::{limits::*, priority};
@@ -132,21 +139,6 @@ fn check_ending(spec: &JobSpec) -> Result<(), Error> {
     at_most("deadline_ms", spec.deadline_ms, MAX_DURATION_MS, "ms")
 }
 
-pub(super) fn check_resources(resources: &Resources) -> Result<(), Error> {
-    at_most("cpu_millis", resources.cpu_millis(), MAX_QUANTITY, "milli-CPUs")?;
-    at_most("memory_bytes", resources.memory_bytes(), MAX_QUANTITY, "bytes")?;
-    at_most("gpu_millis", resources.gpu_millis(), MAX_QUANTITY, "milli-GPUs")?;
-    at_most("custom", resources.custom.len(), MAX_RULES, "entries")?;
-    for (name, &amount) in &resources.custom {
-        let field = format!("custom.{name}");
-        check_key(&field, name)?;
-        let built_in = ["cpu", "memory", "gpu", "tasks"].contains(&name.as_str());
-        require!(!built_in, field, "{name} cannot be the name of a custom resource");
-        at_most(&field, amount, MAX_QUANTITY, "units")?;
-    }
-    Ok(())
-}
-
 fn complete_mapreduce(job: &mut MapReduceSpec) -> Result<(), Error> {
     require!(!job.input.is_empty(), "input", "name the files to read");
     for (at, pattern) in job.input.iter().enumerate() {
@@ -164,24 +156,6 @@ fn complete_mapreduce(job: &mut MapReduceSpec) -> Result<(), Error> {
     }
     job.reducers = job.reducers.max(1);
     at_most("reducers", job.reducers, MAX_REDUCERS, "reducers")
-}
-
-pub(super) fn check_command(field: &str, command: &[String]) -> Result<(), Error> {
-    match command {
-        [program, ..] if !program.is_empty() => {}
-        _ => return Err(invalid(field, "give the program to run".into())),
-    }
-    require!(!command.iter().any(|word| word.contains('\0')), field, "a command cannot hold NUL");
-    Ok(())
-}
-
-pub(super) fn check_path(field: &str, path: &str) -> Result<(), Error> {
-    require!(
-        path.starts_with('/') && !path.contains('\0'),
-        field,
-        "{path:?} is not an absolute path"
-    );
-    Ok(())
 }
 
 /// A path, or a place in S3.

@@ -2,10 +2,11 @@
 
 mod alias;
 mod changes;
-mod checks;
 mod config;
 mod containers;
 mod documents;
+mod fields;
+mod health;
 mod imports;
 mod job;
 mod labels;
@@ -21,7 +22,7 @@ mod task;
 use std::sync::Arc;
 
 pub use labels::meets;
-use omega_proto::v1::{self, Error, JobType, Reason};
+use omega_proto::v1::{self, JobType};
 #[doc(hidden)]
 pub use {
     alias::complete_alias,
@@ -39,6 +40,7 @@ pub use {
 pub(crate) use {
     changes::{Impact, changes},
     containers::containers_of,
+    fields::{at_most, invalid, require},
     imports::all as imports_of,
     names::{check_label, check_name, check_unix_user},
 };
@@ -243,32 +245,4 @@ impl From<&Spec> for v1::SpecVersion {
 
 fn is_finite(kind: JobType) -> bool {
     matches!(kind, JobType::Batch | JobType::Mapreduce)
-}
-
-/// Refuses a field as invalid unless a condition holds.
-macro_rules! require {
-    ($holds:expr, $field:expr, $($message:tt)+) => {
-        if !$holds {
-            return Err($crate::spec::invalid($field, format!($($message)+)));
-        }
-    };
-}
-pub(crate) use require;
-
-pub(crate) fn invalid(field: impl std::fmt::Display, message: String) -> Error {
-    Error::new(Reason::Invalid, message).within(field)
-}
-
-/// Refuses a field that passes a limit.
-pub(crate) fn at_most<N: PartialOrd + std::fmt::Display>(
-    field: &str,
-    is: N,
-    limit: N,
-    unit: &str,
-) -> Result<(), Error> {
-    if is <= limit {
-        return Ok(());
-    }
-    Err(Error::new(Reason::TooLarge, format!("{is} {unit} is over the limit of {limit}"))
-        .within(field))
 }

@@ -3,7 +3,7 @@
 use omega_proto::v1::{Error, HostAccess, NodeSpec};
 use prost::Message;
 
-use super::{at_most, check_name, job::check_resources, labels::check_labels, require};
+use super::{at_most, check_name, fields::check_resources, labels::check_labels, require};
 use crate::{limits::*, resources::WHOLE_GPU};
 
 const DEFAULT_MAX_TASKS: u32 = 1000;

@@ -2,7 +2,9 @@
 
 use omega_proto::v1::{Affinity, Error, Placement};
 
-use super::{at_most, check_name, labels::complete_requirement, names::check_key, require};
+use super::{
+    at_most, check_name, fields::each, labels::complete_requirement, names::check_key, require,
+};
 use crate::limits::MAX_RULES;
 
 pub(super) fn complete_placement(placement: &mut Placement) -> Result<(), Error> {
@@ -38,24 +40,4 @@ pub(super) fn complete_placement(placement: &mut Placement) -> Result<(), Error>
 fn check_affinity(rule: &mut Affinity) -> Result<(), Error> {
     check_name("job", &rule.job)?;
     if rule.label.is_empty() { Ok(()) } else { check_key("label", &rule.label) }
-}
-
-pub(super) fn each<T>(
-    field: &str,
-    items: &mut [T],
-    check: impl FnMut(&mut T) -> Result<(), Error>,
-) -> Result<(), Error> {
-    each_up_to(MAX_RULES, field, items, check)
-}
-
-pub(super) fn each_up_to<T>(
-    limit: usize,
-    field: &str,
-    items: &mut [T],
-    mut check: impl FnMut(&mut T) -> Result<(), Error>,
-) -> Result<(), Error> {
-    at_most(field, items.len(), limit, "entries")?;
-    (items.iter_mut().enumerate()).try_for_each(|(at, item)| {
-        check(item).map_err(|error| error.within(format!("{field}[{at}]")))
-    })
 }

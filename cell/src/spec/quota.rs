@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use omega_proto::v1::{Band, Error, QuotaSpec};
 
-use super::{check_label, job::check_resources, require};
-use crate::priority;
+use super::{at_most, check_label, fields::check_resources, require};
+use crate::{limits::MAX_QUOTA_WEIGHT, priority};
 
 /// Checks a quota. An error names the field at fault.
 pub fn check_quota(quota: &QuotaSpec) -> Result<(), Error> {
@@ -17,7 +17,7 @@ pub fn check_quota(quota: &QuotaSpec) -> Result<(), Error> {
         "{highest} is above the highest priority, {}",
         priority::MAX
     );
-    super::at_most("weight", quota.weight, 1_000_000, "shares")?;
+    at_most("weight", quota.weight, MAX_QUOTA_WEIGHT, "shares")?;
     let mut bands = BTreeSet::new();
     for (at, limit) in quota.limits.iter().enumerate() {
         let field = format!("limits[{at}].band");

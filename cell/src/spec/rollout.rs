@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use omega_proto::v1::{CutOff, Error, JobSpec, JobType, Portion, Rollout, portion::Of};
 
-use super::{Spec, alias::check_port, at_most, checks::check_port_name, is_finite, require};
+use super::{Spec, at_most, fields::check_port, health::check_port_name, is_finite, require};
 use crate::limits::MAX_DURATION_MS;
 
 const QUARTER: Portion = Portion { of: Some(Of::Percent(25)) };

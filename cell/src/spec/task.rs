@@ -6,13 +6,11 @@ use omega_proto::v1::{Error, JobType, Limits, Port, Process, ProcessKind, TaskSp
 
 use super::{
     at_most, check_label,
-    checks::complete_health,
     containers::{complete_containers, containers_of},
+    fields::{check_command, check_path, check_resources, each},
+    health::complete_health,
     imports::{check_paths_apart, complete_imports},
-    is_finite,
-    job::{check_command, check_path, check_resources},
-    placement::each,
-    require,
+    is_finite, require,
 };
 use crate::{limits::*, resources::WHOLE_GPU};
 

@@ -2,7 +2,7 @@
 
 use omega_proto::v1::{Check, Error, Health, HttpCheck, JobType, Port, Reason, check::By};
 
-use super::{at_most, is_finite, job::check_command, require};
+use super::{at_most, fields::check_command, is_finite, require};
 use crate::limits::*;
 
 const DEFAULT_INTERVAL_MS: u64 = 2000;

@@ -1,13 +1,15 @@
 //! Why a job's tasks are not placed, from one snapshot.
 
+mod warnings;
+
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use omega_proto::v1::{
-    AliasSpec, Claim, Explanation, Misfit as Rule, NodeCount, Obstacle, alias_port::Target,
-};
+use omega_proto::v1::{Claim, Explanation, Misfit as Rule, NodeCount, Obstacle};
+pub use warnings::{alias_warnings, warnings};
 
 use crate::{
-    Cell, Fence, Fit, Job, JobId, Misfit, Node, NodeId, Spec, Trial, priority, target_port,
+    Cell, Fence, Fit, Job, JobId, Misfit, Node, NodeId, Setback, Spec, Trial, priority,
+    resources::WHOLE_GPU,
 };
 
 /// Explains a job. It asks every node, so it is not for hot paths.
@@ -46,68 +48,9 @@ pub fn explain(cell: &Cell, job: &Job) -> Explanation {
     }
 }
 
-/// The reasons why a job that was just submitted may never run.
-pub fn warnings(cell: &Cell, job: &Job) -> Vec<String> {
-    let spec = job.spec();
-    let mut warnings = Vec::from_iter(absent_scheduler(cell, spec));
-    if cell.nodes.len() == 0 {
-        warnings.push("the cell has no nodes".into());
-    } else if !fits_empty_cell(cell, spec) {
-        let mut examples = BTreeMap::new();
-        for node in cell.nodes() {
-            examples.extend(
-                Fit::check_eligible(spec, node)
-                    .err()
-                    .filter(|why| !examples.contains_key(why))
-                    .map(|why| (why, node.name())),
-            );
-        }
-        let why = examples
-            .iter()
-            .map(|(why, node)| format!("{node}: {why}"))
-            .reduce(|all, next| format!("{all}; {next}"));
-        let what =
-            if spec.is_gang() { "the nodes cannot hold the whole gang" } else { "it fits no node" };
-        warnings.push(format!(
-            "{what}{}{}",
-            needs("; a task needs", spec),
-            why.map(|why| format!(" ({why})")).unwrap_or_default()
-        ));
-    }
-    warnings.extend(dangling_rules(cell, spec));
-    if !spec.is_finite() {
-        warnings.extend(cell.aliases_of(job).flat_map(|alias| dead_ends(alias, spec)));
-    }
-    warnings
-}
-
 /// What a task needs, after some words, unless that is nothing.
 fn needs(words: &str, spec: &Spec) -> String {
     spec.needs().iter().next().map(|_| format!("{words} {}", spec.needs())).unwrap_or_default()
-}
-
-/// That an alias leads to no job, or its ports that cannot lead to some job that it selects.
-pub fn alias_warnings(cell: &Cell, alias: &AliasSpec) -> Vec<String> {
-    if cell.aliased(alias).next().is_none() {
-        return vec![
-            "it leads nowhere yet: no service both has its labels and lists a port".into(),
-        ];
-    }
-    cell.aliased(alias).flat_map(|job| dead_ends(alias, job.spec())).collect()
-}
-
-fn dead_ends<'a>(alias: &'a AliasSpec, spec: &'a Spec) -> impl Iterator<Item = String> {
-    alias.ports.iter().filter(|port| target_port(spec, port).is_none()).filter_map(|port| {
-        let target = match port.target.as_ref()? {
-            Target::TargetName(name) => name.clone(),
-            Target::TargetNumber(number) => number.to_string(),
-        };
-        let (alias, job) = (&alias.name, spec.name());
-        Some(format!(
-            "{alias}:{} cannot lead to {job}, which does not list the port {target}",
-            port.port
-        ))
-    })
 }
 
 /// Hard rules that name a label or a job that is not there, which is most often a slip.
@@ -157,7 +100,7 @@ impl Cell {
             (Obstacle::StopFirst, format!("it is stop-first, and {whose} attempts may still run"))
         } else if counts.demand < together || counts.demand == 0 {
             let is_fenced =
-                |it: &crate::Setback| !self.task_fence(job, it.last.task).is_down(self.time_ms);
+                |it: &Setback| !self.task_fence(job, it.last.task).is_down(self.time_ms);
             match self.awaiting_restart(job).filter(|setback| setback.is_failure()).count() {
                 0 if job.open_stage().is_none() => (Obstacle::None, "about to begin".into()),
                 0 if spec.is_stop_first() && self.awaiting_restart(job).any(is_fenced) => (
@@ -185,7 +128,7 @@ impl Cell {
     }
 
     /// The tasks of an active job whose attempt has ended, and that are not yet in demand again.
-    pub fn awaiting_restart(&self, job: &Job) -> impl Iterator<Item = &crate::Setback> {
+    pub fn awaiting_restart(&self, job: &Job) -> impl Iterator<Item = &Setback> {
         let tasks = job.open_stage().map_or(0, |(_, stage)| stage.tasks);
         let wanted = move |index| match self.node(NodeId(index)) {
             node if job.spec.is_system() => {
@@ -275,7 +218,7 @@ fn fits_empty_cell(cell: &Cell, spec: &Spec) -> bool {
 /// How many of a job's tasks an empty node could hold.
 fn slots(spec: &Spec, node: &Node) -> u64 {
     let by_size = spec.needs().iter().map(|(name, need)| match name {
-        "gpu" if need < 1000 => node.capacity().gpu_millis / 1000 * (1000 / need),
+        "gpu" if need < WHOLE_GPU => node.capacity().gpu_millis / WHOLE_GPU * (WHOLE_GPU / need),
         _ => node.capacity().get(name) / need,
     });
     let placement = spec.placement();
