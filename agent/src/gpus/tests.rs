@@ -1,3 +1,5 @@
+//! Finding and sharing GPUs, with a script in place of the tool.
+
 use std::fs;
 
 use super::*;

@@ -1,3 +1,5 @@
+//! Proxies on loopback, between callers and tasks that the tests play.
+
 use std::{
     io::ErrorKind,
     net::{Ipv4Addr, SocketAddr},
@@ -119,7 +121,7 @@ async fn a_caller_waits_for_the_first_endpoint_and_learns_when_its_task_breaks_o
     let mut proxy = proxy(at);
     route(&mut proxy, at, &[]);
     let mut early = call(at).await;
-    sleep(Duration::from_millis(10)).await;
+    assert!(timeout(Duration::from_millis(10), early.read_u8()).await.is_err());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     route(&mut proxy, at, &[listener.local_addr().unwrap()]);
 
