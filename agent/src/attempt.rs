@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use nix::libc::SIGKILL;
 use omega_proto::v1::{self, EndCause};
 
 use crate::limits;
@@ -75,6 +76,15 @@ impl Outcome {
 /// An ending with no exit status.
 pub(crate) fn ending(cause: EndCause, message: &str) -> v1::Ending {
     v1::Ending { cause: cause.into(), message: clip(message).into(), ..Default::default() }
+}
+
+/// The ending of an attempt that the kernel killed at its memory limit.
+pub(crate) fn killed_for_memory(message: &str) -> v1::Ending {
+    v1::Ending { signal: Some(SIGKILL), ..ending(EndCause::OutOfMemory, message) }
+}
+
+pub(crate) fn is_success(ending: &v1::Ending) -> bool {
+    ending.cause() == EndCause::Exited && ending.exit_code == Some(0)
 }
 
 /// As much of a message as an ending or a condition may hold.

@@ -119,7 +119,7 @@ pub(crate) const USAGE_INTERVAL: Duration = Duration::from_millis(500);
 pub(crate) const USAGE_READS_QUEUED: usize = 64;
 
 /// One more than a node may have, so that the cell still refuses too many.
-pub(crate) const GPUS: u64 = 257;
+pub(crate) const GPUS: u64 = omega_cell::limits::MAX_GPUS + 1;
 /// How long `nvidia-smi` may take. Waking eight idle devices takes several seconds.
 pub(crate) const GPU_TOOL_PATIENCE: Duration = Duration::from_secs(15);
 /// The most of its output that is read: ample for every device of a node.

@@ -21,7 +21,7 @@ use super::{
 use crate::limits;
 
 /// The kernel's default.
-const CPU_PERIOD_US: u64 = 100_000;
+pub(crate) const CPU_PERIOD_US: u64 = 100_000;
 /// The least and the most that the kernel takes.
 const CPU_QUOTA_US: (u64, u64) = (1000, (1 << 44) - 1);
 /// The most that `pids.max` takes on every machine. The kernel has no more pids than that.
@@ -87,8 +87,7 @@ impl Cgroup {
         }
         if let (Some(millis), Ok(place)) = (limits.cpu_millis, home.of(Controller::Cpu)) {
             let cpu = cgroup.add(place, name)?;
-            let (least, most) = CPU_QUOTA_US;
-            let quota = millis.saturating_mul(CPU_PERIOD_US / 1000).clamp(least, most);
+            let quota = cpu_quota_us(millis);
             let limited = match place.is_v1 {
                 true => set(&cpu, "cpu.cfs_quota_us", quota),
                 false => set(&cpu, "cpu.max", format!("{quota} {CPU_PERIOD_US}")),
@@ -147,6 +146,12 @@ impl Drop for Cgroup {
     fn drop(&mut self) {
         self.entrances.iter().filter_map(|entrance| entrance.parent()).for_each(remove);
     }
+}
+
+/// The CPU time in each period that a limit comes to, within what the kernel takes.
+pub(crate) fn cpu_quota_us(cpu_millis: u64) -> u64 {
+    let (least, most) = CPU_QUOTA_US;
+    cpu_millis.saturating_mul(CPU_PERIOD_US / 1000).clamp(least, most)
 }
 
 /// Returns the file of events. The one for swap is missing if the kernel does not account for swap.

@@ -18,7 +18,7 @@ use omega_proto::v1;
 
 use self::home::Controller;
 pub(crate) use self::{
-    cgroup::{Cgroup, OutOfMemory, OutOfProcesses},
+    cgroup::{CPU_PERIOD_US, Cgroup, OutOfMemory, OutOfProcesses, cpu_quota_us},
     home::Home,
 };
 use crate::{attempt::AttemptKey, limits};

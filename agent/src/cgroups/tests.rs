@@ -137,6 +137,11 @@ fn in_v2_one_cgroup_holds_every_limit_and_counts_when_they_are_met() {
 }
 
 #[test]
+fn a_cpu_quota_stays_within_what_the_kernel_takes() {
+    assert_eq!([1, 1500, u64::MAX].map(cpu_quota_us), [1000, 150_000, (1 << 44) - 1]);
+}
+
+#[test]
 fn a_cgroup_that_cannot_be_limited_is_removed() {
     let dir = tempdir().unwrap();
     let cgroups = in_v2(dir.path(), "record");

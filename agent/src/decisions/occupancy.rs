@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use omega_proto::v1;
 
-use crate::journal::Room;
+use crate::{gpus::MILLIS_PER_GPU, journal::Room};
 
-const MILLIS_PER_GPU: u64 = 1000;
+/// The cell's cap for a node that names none.
 const DEFAULT_MAX_TASKS: u32 = 1000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]

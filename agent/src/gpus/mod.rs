@@ -16,7 +16,7 @@ use crate::{Error, limits};
 
 const TOOL: &str = "nvidia-smi";
 const VISIBLE_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
-const MILLIS_PER_GPU: u64 = 1000;
+pub(crate) const MILLIS_PER_GPU: u64 = 1000;
 
 /// The GPUs of one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -26,7 +26,7 @@ use super::{
     children::{Exec, Parent},
     image::Image,
     protocol::Launch,
-    scratch::{RESULT_VARIABLE, is_open_to_all},
+    scratch::{PEERS_FILE_VARIABLE, RESULT_VARIABLE, SCRATCH_VARIABLE, is_open_to_all},
     setup::Setup,
     site::Site,
     start_failure::{NodeFault, StartFailure},
@@ -161,9 +161,9 @@ fn variables<'a>(
     let defaults = [("PATH", DEFAULT_PATH.into()), ("HOME", folder()), ("TMPDIR", folder())];
     let own = process.env.iter();
     let own = own.map(|(name, value)| (name.as_str(), OsStr::from_bytes(&value.bytes).into()));
-    let fixed = [("OMEGA_SCRATCH", folder()), (RESULT_VARIABLE, scratch.result_file().into())];
+    let fixed = [(SCRATCH_VARIABLE, folder()), (RESULT_VARIABLE, scratch.result_file().into())];
     let peers =
-        (!launch.task.peers.is_empty()).then(|| ("OMEGA_PEERS_FILE", scratch.peers_file().into()));
+        (!launch.task.peers.is_empty()).then(|| (PEERS_FILE_VARIABLE, scratch.peers_file().into()));
     let mut variables = BTreeMap::from(defaults);
     variables.extend(own.chain(fixed).chain(peers));
     variables

@@ -26,6 +26,8 @@ use crate::{
     limits,
 };
 
+pub(super) const SCRATCH_VARIABLE: &str = "OMEGA_SCRATCH";
+pub(super) const PEERS_FILE_VARIABLE: &str = "OMEGA_PEERS_FILE";
 pub(super) const RESULT_VARIABLE: &str = "OMEGA_RESULT_FILE";
 pub(super) const RESULT_FILE: &str = ".omega-result";
 pub(super) const PEERS_FILE: &str = ".omega-peers";

@@ -6,7 +6,6 @@ use std::{
     future, mem,
 };
 
-use nix::libc::SIGKILL;
 use omega_proto::v1::{self, EndCause};
 use tokio::{task::spawn_blocking, time::sleep};
 use tokio_util::task::TaskTracker;
@@ -18,7 +17,7 @@ use super::{
     start_failure::{NodeFault, StartFailure},
 };
 use crate::{
-    attempt::{Outcome, clip, ending},
+    attempt::{Outcome, clip, is_success, killed_for_memory},
     cgroups::{Cgroup, Cgroups, OutOfProcesses},
     limits,
 };
@@ -69,8 +68,7 @@ impl Site {
     }
 
     fn out_of_memory(&self) -> Option<v1::Ending> {
-        let why = self.cgroup.out_of_memory()?.to_string();
-        Some(v1::Ending { signal: Some(SIGKILL), ..ending(EndCause::OutOfMemory, &why) })
+        self.cgroup.out_of_memory().map(|why| killed_for_memory(&why.to_string()))
     }
 
     /// The first time, it also says so in the log.
@@ -91,7 +89,7 @@ impl Site {
             self.log.borrow_mut().note(&killed.message);
             ending = killed;
         }
-        let succeeded = ending.cause() == EndCause::Exited && ending.exit_code == Some(0);
+        let succeeded = is_success(&ending);
         let capped = self.out_of_processes();
         if let Some(why) = capped.as_ref().filter(|_| !succeeded) {
             let separator = if ending.message.is_empty() { "" } else { "; " };

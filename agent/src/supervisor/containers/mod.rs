@@ -38,7 +38,7 @@ use super::{
     start_failure::StartFailure,
 };
 use crate::{
-    attempt::{Outcome, ending},
+    attempt::{Outcome, ending, is_success},
     driver::Task,
     engine::{Engine, Trouble},
     limits,
@@ -206,8 +206,8 @@ impl Runner for Contained {
     async fn close(self, ending: v1::Ending) -> Outcome {
         self.overdue();
         let ending = self.verdict.take().unwrap_or(ending);
-        let succeeded = ending.cause() == EndCause::Exited && ending.exit_code == Some(0);
-        let result = succeeded.then(|| self.volumes.result()).flatten().unwrap_or_default();
+        let result =
+            is_success(&ending).then(|| self.volumes.result()).flatten().unwrap_or_default();
         self.tenancy.clear().await;
         Outcome { attempt: self.launch.task.attempt, ending, result }
     }

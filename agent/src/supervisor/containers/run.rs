@@ -10,8 +10,8 @@ use std::{
 
 use bollard::query_parameters::EventsOptions;
 use futures::{FutureExt, StreamExt, future::FusedFuture};
-use nix::{libc::SIGKILL, unistd::Pid};
-use omega_proto::v1::{self, EndCause, ProcessKind};
+use nix::unistd::Pid;
+use omega_proto::v1::{self, ProcessKind};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::{
@@ -22,7 +22,7 @@ use super::{
     volumes::volume_of,
 };
 use crate::{
-    attempt::ending,
+    attempt::killed_for_memory,
     cgroups::OutOfMemory,
     checks,
     engine::{Engine, Trouble},
@@ -302,10 +302,7 @@ impl Run<'_> {
         // A sidecar that dies is started again.
         match process.kind() {
             ProcessKind::Sidecar => self.attempt.log.borrow_mut().note(why),
-            _ => self.attempt.condemn(v1::Ending {
-                signal: Some(SIGKILL),
-                ..ending(EndCause::OutOfMemory, &why)
-            }),
+            _ => self.attempt.condemn(killed_for_memory(&why)),
         }
     }
 }

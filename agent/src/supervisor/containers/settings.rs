@@ -7,18 +7,18 @@ use omega_proto::v1::{self, mount::From};
 
 use super::{calls::bind, expansion::expand, holder::Holder, images::Image, volumes::Volumes};
 use crate::{
+    cgroups::{CPU_PERIOD_US, cpu_quota_us},
     driver::{Process, Task},
     limits,
     supervisor::{
-        scratch::{PEERS_FILE, RESULT_FILE, RESULT_VARIABLE},
+        scratch::{
+            PEERS_FILE, PEERS_FILE_VARIABLE, RESULT_FILE, RESULT_VARIABLE, SCRATCH_VARIABLE,
+        },
         start_failure::StartFailure,
     },
 };
 
 const SCRATCH: &str = "/omega/scratch";
-/// The kernel's default, and the least share of it that it takes.
-const CPU_PERIOD_US: i64 = 100_000;
-const LEAST_CPU_QUOTA_US: i64 = 1000;
 
 /// One process, and all that its container is made from.
 pub(super) struct Plan<'a> {
@@ -80,9 +80,9 @@ impl Plan<'_> {
             })?;
             variables.insert(name.clone(), text.into());
         }
-        let peers = ("OMEGA_PEERS_FILE", format!("{SCRATCH}/{PEERS_FILE}"));
+        let peers = (PEERS_FILE_VARIABLE, format!("{SCRATCH}/{PEERS_FILE}"));
         let own = [
-            ("OMEGA_SCRATCH", SCRATCH.into()),
+            (SCRATCH_VARIABLE, SCRATCH.into()),
             (RESULT_VARIABLE, format!("{SCRATCH}/{RESULT_FILE}")),
             ("OMEGA_TASK_ADDRESS", self.holder.address.clone()),
         ];
@@ -122,7 +122,6 @@ impl Plan<'_> {
         let holder = || format!("container:{}", self.holder.id);
         let limits = self.limits();
         let number = |limit: Option<u64>| limit.map(|limit| limit.try_into().unwrap_or(i64::MAX));
-        let quota = number(limits.cpu_millis).map(|it| it.saturating_mul(CPU_PERIOD_US / 1000));
         let gpus = DeviceRequest {
             device_ids: Some(task.gpus.clone()),
             capabilities: Some(vec![vec!["gpu".into()]]),
@@ -138,8 +137,8 @@ impl Plan<'_> {
             },
             memory: number(limits.memory_bytes),
             memory_swap: number(limits.memory_bytes),
-            cpu_period: quota.and(Some(CPU_PERIOD_US)),
-            cpu_quota: quota.map(|quota| quota.max(LEAST_CPU_QUOTA_US)),
+            cpu_period: number(limits.cpu_millis.and(Some(CPU_PERIOD_US))),
+            cpu_quota: number(limits.cpu_millis.map(cpu_quota_us)),
             pids_limit: number(limits.processes),
             device_requests: (!task.gpus.is_empty()).then(|| vec![gpus]),
             privileged: Some(container.privileged),

@@ -223,7 +223,7 @@ impl Yard {
     }
 
     /// `goes` is asked with each container's attempt, if it has one.
-    pub(super) async fn remove_containers(
+    async fn remove_containers(
         &self,
         engine: &Engine,
         goes: impl Fn(Option<AttemptKey>) -> bool,
@@ -238,7 +238,7 @@ impl Yard {
         join_all(ids.map(|id| engine.remove(id))).await.into_iter().collect()
     }
 
-    pub(super) async fn remove_networks(&self, engine: &Engine) -> Result<(), Trouble> {
+    async fn remove_networks(&self, engine: &Engine) -> Result<(), Trouble> {
         let options = ListNetworksOptions { filters: self.selection()? };
         for network in engine.check(engine.api.list_networks(Some(options)).await)? {
             engine.check(engine.api.remove_network(&network.id.unwrap_or_default()).await)?;
