@@ -82,6 +82,16 @@ fn awk_counts_skewed_words() {
     assert_eq!(actual, expected);
 }
 
+/// The maps of one job can run on nodes of different releases. These are XXH3's values modulo 3.
+#[test]
+fn a_key_goes_to_the_same_reducer_in_every_release() {
+    let mut fixture = Fixture::with_input("apple\tx\nbanana\ncherry\ndate\ty\nelder\nfig\n");
+    fixture.job.reducers = 3;
+    fixture.run().unwrap();
+    let expected = ["banana\ndate\ty\n", "elder\nfig\n", "apple\tx\ncherry\n"];
+    assert_eq!(fixture.parts(), expected.map(str::as_bytes));
+}
+
 #[test]
 fn a_line_longer_than_every_buffer_stays_whole() {
     let long = "m".repeat(6 << 20);
