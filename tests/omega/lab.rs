@@ -28,6 +28,19 @@ fn a_generated_list_is_run_and_the_same_seeds_give_the_same_bytes() {
 }
 
 #[test]
+fn generate_replaces_a_file_only_with_force() {
+    let (lab, generate) = (Sandbox::new(), "sim generate --nodes 40 --horizon 30m");
+    lab.write("jobs.csv", "mine");
+    lab.omega(generate).words("--out jobs.csv").exits(2).says("jobs.csv exists").says("--force");
+    assert_eq!(lab.read("jobs.csv"), "mine");
+
+    let saved = lab.omega(generate).words("--out jobs.csv --force").json();
+    let list = lab.read("jobs.csv");
+    assert_eq!(list, lab.omega(generate).succeeds().stdout);
+    assert_eq!(saved, json!({"file": "jobs.csv", "jobs": list.lines().count() - 1}));
+}
+
+#[test]
 fn bad_arguments_and_files_exit_with_2() {
     let lab = Sandbox::new();
     lab.write("notes.txt", "nothing to run\n");
@@ -35,6 +48,7 @@ fn bad_arguments_and_files_exit_with_2() {
     lab.omega("sim run notes.txt").exits(2).says("notes.txt");
     lab.omega("sim run --from notes.txt").exits(2).says("not a whole backup");
     lab.omega("sim run --service-t-job 10").exits(2).says("has no unit");
+    lab.omega("sim generate -o json").exits(2).says("--out");
     lab.omega("sim run --batch-schedulers 0").exits(2).says("--batch-schedulers is 0");
 }
 

@@ -1,5 +1,6 @@
 //! The command line: `omega sim`, and the same commands around an author's own scheduler.
 
+mod generate;
 mod pack;
 mod run;
 mod tables;
@@ -15,7 +16,7 @@ use omega_schedulers::Scheduler;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Error, Lab, SweepArgs, workload::GenerateArgs};
+use crate::{Error, Lab, SweepArgs};
 
 /// Runs Omega's own rules, controllers and schedulers in virtual time
 #[derive(Parser)]
@@ -36,7 +37,7 @@ pub enum Command {
     Run(Box<run::RunArgs>),
     Sweep(SweepArgs),
     Pack(pack::PackArgs),
-    Generate(GenerateArgs),
+    Generate(generate::GenerateArgs),
 }
 
 /// The form of a command's result.
@@ -55,7 +56,7 @@ impl Command {
             Self::Run(command) => command.run(lab, output),
             Self::Sweep(command) => output.show(&command.run(lab)?),
             Self::Pack(command) => command.run(lab, output),
-            Self::Generate(command) => command.run(),
+            Self::Generate(command) => command.run(output),
         }
     }
 }
@@ -77,7 +78,7 @@ impl Lab {
 
 impl Output {
     /// Prints a command's one result.
-    pub(crate) fn show(self, result: &(impl Serialize + Display)) -> Result<(), Error> {
+    fn show(self, result: &(impl Serialize + Display)) -> Result<(), Error> {
         match self {
             Self::Text => print(result),
             Self::Json => print(format_args!("{:#}", json!(result))),
@@ -85,9 +86,13 @@ impl Output {
     }
 }
 
+fn print(text: impl Display) -> Result<(), Error> {
+    printed(writeln!(io::stdout(), "{text}"))
+}
+
 /// A reader that has left, as `head` does, changes nothing about how the command ends.
-pub(crate) fn print(text: impl Display) -> Result<(), Error> {
-    match writeln!(io::stdout(), "{text}") {
+fn printed(result: io::Result<()>) -> Result<(), Error> {
+    match result {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
             Err(Error::Write { path: "standard output".into(), cause })
         }

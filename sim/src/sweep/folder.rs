@@ -18,13 +18,13 @@ pub(super) struct Folder(PathBuf);
 
 impl Folder {
     /// Makes sure, before anything is run, that the results will have somewhere to go.
-    pub(super) fn claim(path: PathBuf, overwrite: bool) -> Result<Self, Error> {
+    pub(super) fn claim(path: PathBuf, force: bool) -> Result<Self, Error> {
         let folder = Self(path);
         fs::create_dir_all(&folder.0).map_err(unwritable(&folder.0))?;
-        if !overwrite && !folder.earlier_results()?.is_empty() {
+        if !force && !folder.earlier_results()?.is_empty() {
             return Err(Error::Invalid(format!(
-                "{} already holds results; pass --overwrite to replace them, or --out with another \
-                 folder",
+                "{} already holds results; name another folder in --out, or replace them with \
+                 --force",
                 folder.0.display()
             )));
         }

@@ -32,11 +32,11 @@ pub struct SweepArgs {
     #[arg(value_name = "EXPERIMENT")]
     experiment: PathBuf,
     /// The folder to write to [default: the experiment's name and `-results`]
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Replace the results that are in the folder
     #[arg(long)]
-    overwrite: bool,
+    force: bool,
     /// How many runs at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZero<usize>>,
@@ -82,7 +82,7 @@ impl SweepArgs {
             return Ok(swept);
         }
         let provenance = Provenance::new(lab, &experiment, &input)?;
-        let folder = Folder::claim(self.folder(), self.overwrite)?;
+        let folder = Folder::claim(self.folder(), self.force)?;
         let threads = self.threads.or(thread::available_parallelism().ok());
         let results = Results::measure(lab, &input, points, threads.map_or(1, NonZero::get));
 

@@ -124,7 +124,7 @@ fn cut_to_limit(job: &mut Job) -> bool {
 }
 
 /// Writes jobs whose tasks have one duration, with only the optional columns that they use.
-pub(super) fn write(jobs: &[Job], out: impl Write) -> io::Result<()> {
+pub(crate) fn write(jobs: &[Job], out: impl Write) -> io::Result<()> {
     let mut used = [false; COLUMNS];
     used[..SCHEMA.required.len()].fill(true);
     for job in jobs {

@@ -3,7 +3,6 @@
 //! [`read()`] recognises a file by its content. Times are microseconds from the start of the run.
 
 mod alibaba;
-mod command;
 mod generate;
 mod google;
 mod job_list;
@@ -18,14 +17,14 @@ mod text;
 
 use std::{fmt, sync::Arc};
 
-pub use command::GenerateArgs;
 pub use generate::{Recipe, generate};
+pub(crate) use job_list::write as write_job_list;
 pub use notes::Note;
 pub use preset::Preset;
 pub use read::{read, read_nodes, read_pods};
 pub(crate) use text::files;
 
-const MILLI: u64 = 1000;
+pub(crate) const MILLI: u64 = 1000;
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
 

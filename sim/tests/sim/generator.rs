@@ -1,12 +1,15 @@
 //! The generator is repeatable, scales with the cell, and writes what it made.
 
 use clap::{Parser, ValueEnum};
-use omega_sim::workload::{self, Class, GenerateArgs, Job, Preset, Recipe, SECOND};
+use omega_sim::{
+    Command, Lab, Output,
+    workload::{self, Class, Job, Preset, Recipe, SECOND},
+};
 
 #[derive(Parser)]
-struct Generate {
-    #[command(flatten)]
-    args: GenerateArgs,
+struct Sim {
+    #[command(subcommand)]
+    command: Command,
 }
 
 fn recipe(preset: Preset, nodes: u32, hours: u64) -> Recipe {
@@ -20,10 +23,11 @@ fn jobs(recipe: Recipe) -> Vec<Job> {
 #[test]
 fn every_preset_reads_back_as_it_was_made() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("jobs.csv");
     for &preset in Preset::value_variants() {
-        let (name, out) = (preset.to_string(), path.to_str().unwrap());
-        Generate::parse_from(["generate", &name, "--nodes=40", "--out", out]).args.run().unwrap();
+        let name = preset.to_string();
+        let path = folder.path().join(&name);
+        let words = ["sim", "generate", &name, "--nodes=40", "--out", path.to_str().unwrap()];
+        Sim::parse_from(words).command.run(&Lab::default(), Output::Text).unwrap();
         let read = workload::read(&[&path]).unwrap();
         assert!(read == workload::generate(&recipe(preset, 40, 24)).unwrap(), "{preset}");
     }

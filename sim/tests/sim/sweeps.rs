@@ -117,8 +117,8 @@ fn earlier_results_are_replaced_only_on_request_and_then_wholly() {
     fs::write(bench.0.path().join("out/notes.txt"), "mine").unwrap();
     fs::write(bench.0.path().join("e.yaml"), EXPERIMENT).unwrap();
 
-    assert!(bench.sweep(&lab, &[]).unwrap_err().to_string().contains("--overwrite"));
-    bench.sweep(&lab, &["--overwrite"]).unwrap();
+    assert!(bench.sweep(&lab, &[]).unwrap_err().to_string().contains("--force"));
+    bench.sweep(&lab, &["--force"]).unwrap();
     assert!(!bench.files().contains_key("plot-main.svg"));
     assert_eq!(bench.files()["notes.txt"], "mine");
 }
