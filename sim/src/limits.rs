@@ -54,5 +54,8 @@ pub(crate) const FILLER_MISSES: u32 = 100;
 /// Jobs that a what-if run lists as text.
 pub(crate) const SHOWN_OUTCOMES: usize = 40;
 
+/// Unknown columns that a note names. A spreadsheet may have hundreds.
+pub(crate) const SHOWN_COLUMNS: usize = 10;
+
 /// Runs in one sweep. Each leaves some fifty rows of results, which are put together in memory.
 pub(crate) const MAX_SWEEP_RUNS: usize = 100_000;

@@ -16,12 +16,14 @@ pub(super) const NODES: Schema = Schema {
     name: "node list",
     required: &["cpu_milli", "memory_mib", "gpu"],
     optional: &["sn", "model"],
+    unused: &[],
 };
 
 pub(super) const PODS: Schema = Schema {
     name: "pod list",
     required: &["cpu_milli", "memory_mib", "num_gpu", "gpu_milli"],
     optional: &["name", "gpu_spec", "qos", "creation_time", "scheduled_time", "deletion_time"],
+    unused: &["pod_phase"],
 };
 
 /// The longest label of a DNS name.

@@ -29,8 +29,11 @@ pub(super) const SCHEMA: Schema = Schema {
         "reducers",
         "reduce_duration_s",
     ],
+    unused: &[JOB_ID],
 };
 
+/// Numbers the rows, for people.
+const JOB_ID: &str = "job_id";
 const NEVER_ENDS: &str = "forever";
 
 pub(super) fn read(table: &Table, notes: &mut Notes) -> Result<Vec<Job>, Error> {
@@ -136,7 +139,7 @@ pub(crate) fn write(jobs: &[Job], out: impl Write) -> io::Result<()> {
         writeln!(out, "{id},{}", cells.collect::<Vec<_>>().join(","))
     };
     let header = SCHEMA.required.iter().chain(SCHEMA.optional).map(|name| name.to_string());
-    line("job_id", &header.collect::<Vec<_>>())?;
+    line(JOB_ID, &header.collect::<Vec<_>>())?;
     (1u64..).zip(jobs).try_for_each(|(id, job)| line(&id.to_string(), &cells(job)))?;
     out.flush()
 }

@@ -13,7 +13,7 @@ pub struct Note {
     /// Whether they were left out. If not, they were repaired.
     pub skipped: bool,
     /// What was wrong, and what was done about it.
-    pub reason: &'static str,
+    pub reason: String,
     /// How many.
     pub count: u64,
     /// Where the first of them is.
@@ -40,10 +40,18 @@ impl Notes {
         self.add(file, line, reason, false);
     }
 
+    /// For things that are all on one line.
+    pub(super) fn skip_all(&mut self, file: &str, first_line: u64, count: u64, reason: String) {
+        self.0.push(Note { file: file.into(), skipped: true, reason, count, first_line });
+    }
+
     fn add(&mut self, file: &str, first_line: u64, reason: &'static str, skipped: bool) {
         match self.0.iter_mut().find(|note| note.reason == reason) {
             Some(note) => note.count += 1,
-            None => self.0.push(Note { file: file.into(), skipped, reason, count: 1, first_line }),
+            None => {
+                let (file, reason) = (file.into(), reason.into());
+                self.0.push(Note { file, skipped, reason, count: 1, first_line });
+            }
         }
     }
 

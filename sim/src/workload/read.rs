@@ -53,7 +53,10 @@ fn list<T>(
     let (text, mut notes) = (Text::read(path)?, Notes::default());
     let (wanted, columns) = (schema.name, schema.required.join(", "));
     let items = match Table::find(&text, &SCHEMAS) {
-        Some(table) if table.schema == schema => read(&table, &mut notes)?,
+        Some(table) if table.schema == schema => {
+            table.note_unknown_columns(&mut notes);
+            read(&table, &mut notes)?
+        }
         Some(table) => {
             let found = table.schema.name;
             return Err(text.error(format!("this is a {found}; name a {wanted}, with {columns}")));
@@ -91,7 +94,11 @@ struct Inputs {
 impl Inputs {
     fn add(&mut self, text: &Text) -> Result<(), Error> {
         let notes = &mut self.notes;
-        let workload = match recognise(text).ok_or_else(|| unrecognised(text))? {
+        let kind = recognise(text).ok_or_else(|| unrecognised(text))?;
+        if let Kind::Table(table) = &kind {
+            table.note_unknown_columns(notes);
+        }
+        let workload = match kind {
             Kind::Google(part) => return self.trace.add(part, text, notes),
             Kind::Table(table) if *table.schema == alibaba::NODES => {
                 let nodes = alibaba::nodes(&table, notes)?;

@@ -4,15 +4,17 @@ use std::{cell::OnceCell, fmt};
 
 use csv::StringRecord;
 use omega_cell::limits::MAX_QUANTITY;
+use omega_jobfile::outline::nearest;
 
 use super::{
     SECOND,
+    notes::Notes,
     number::{self, Reading},
     text::{Text, trim},
 };
 use crate::{
     Error,
-    limits::{HEAD_BYTES, HEAD_LINES, MAX_INPUT_SECONDS},
+    limits::{HEAD_BYTES, HEAD_LINES, MAX_INPUT_SECONDS, SHOWN_COLUMNS},
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -22,20 +24,34 @@ const COLUMNS_TO_RECOGNISE: usize = 3;
 /// How a spreadsheet labels a row of sums, which would otherwise pass for one huge node or pod.
 const TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
 
-/// The columns of a kind of table. Others are ignored.
+/// The columns of a kind of table. Others are skipped, with a note.
 #[derive(PartialEq)]
 pub(super) struct Schema {
     pub(super) name: &'static str,
     pub(super) required: &'static [&'static str],
     pub(super) optional: &'static [&'static str],
+    /// Those that the format has and a run has no use for. They need no note.
+    pub(super) unused: &'static [&'static str],
 }
 
 impl Schema {
     fn column(&self, heading: &str) -> Option<&'static str> {
-        let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let heading = letters(heading);
         self.required.iter().chain(self.optional).copied().find(|name| letters(name) == heading)
     }
+
+    /// A column with no name is not meant to be read, so it is not unknown.
+    fn is_unknown(&self, heading: &str) -> bool {
+        let bare = letters(heading);
+        !bare.is_empty()
+            && self.column(heading).is_none()
+            && self.unused.iter().all(|name| letters(name) != bare)
+    }
+}
+
+/// Headings match whatever their case and punctuation.
+fn letters(heading: &str) -> String {
+    heading.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
 }
 
 pub(super) struct Table<'a> {
@@ -91,6 +107,25 @@ impl<'a> Table<'a> {
 
     fn index(&self, column: &str) -> Option<usize> {
         self.columns.iter().find(|(name, _)| *name == column).map(|&(_, index)| index)
+    }
+
+    /// Names the columns that will not be read. Those that look like a misspelling come first.
+    pub(super) fn note_unknown_columns(&self, notes: &mut Notes) {
+        let absent: Vec<_> =
+            self.schema.optional.iter().copied().filter(|column| !self.has(column)).collect();
+        let unknown = self.header.iter().map(trim).filter(|it| self.schema.is_unknown(it));
+        let mut unknown: Vec<_> = unknown.map(|it| (it, nearest(it, &absent))).collect();
+        if unknown.is_empty() {
+            return;
+        }
+        unknown.sort_by_key(|(_, meant)| meant.is_none());
+        let shown = unknown.iter().take(SHOWN_COLUMNS).map(|(heading, meant)| match meant {
+            Some(meant) => format!("`{heading:.40}` (did you mean `{meant}`?)"),
+            None => format!("`{heading:.40}`"),
+        });
+        let shown = shown.collect::<Vec<_>>().join(", ");
+        let reason = format!("columns that a {} does not have: {shown}", self.schema.name);
+        notes.skip_all(&self.text.name, self.header_line, unknown.len() as u64, reason);
     }
 
     /// Visits each row, but not blank ones, `#` comments, or the header when it comes again.

@@ -70,7 +70,7 @@ fn a_job_list_reads_the_same_however_it_was_saved() {
         format!("Jobs of May,,\n\n{HEADER}\n,,,,,,\n# a remark\n{ROWS}{HEADER}"),
         format!("sep=;\n{}", continental.replace("1394", "1.394")),
         continental,
-        "mem_per_task,remark,tasks,workload,cpus_per_task,duration_s,submit_s\n\
+        "mem_per_task,job_id,tasks,workload,cpus_per_task,duration_s,submit_s\n\
          2,\"a, b\nc\",31.0,Batch,5e-1,1394.25,4.5\n0.25,,2,Service,1,60,1.125"
             .into(),
     ];
@@ -79,6 +79,22 @@ fn a_job_list_reads_the_same_however_it_was_saved() {
     for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, two_members]) {
         assert_eq!(read(&bytes), read(&plain), "{}", String::from_utf8_lossy(&bytes));
     }
+}
+
+#[test]
+fn columns_that_are_not_read_are_named_with_what_they_may_have_meant() {
+    let header = HEADER.replace('\n', ",remark,priorty,user,users,\n");
+    let workload = read(format!("{header}1,0,batch,1,1,1,1,urgent,300,ann,2,\n")).unwrap();
+    assert_eq!((workload.jobs[0].priority, workload.jobs[0].user), (None, 1));
+    let note = "skipped 3 (first on line 1): columns that a job list does not have: \
+                `priorty` (did you mean `priority`?), `remark`, `users`";
+    assert_eq!(notes(&workload), [note]);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let pods = "cpu_milli,memory_mib,num_gpu,gpu_milli,pod_phase,gpu_specs\n1,1,1,1,Running,T4\n";
+    fs::write(&file, pods).unwrap();
+    let reason = "columns that a pod list does not have: `gpu_specs` (did you mean `gpu_spec`?)";
+    assert_eq!(workload::read_pods(file.path()).unwrap().notes[0].reason, reason);
 }
 
 #[test]
@@ -235,6 +251,8 @@ fn the_published_traces_have_their_published_sizes() {
     ] {
         assert_eq!(read(name).jobs.len(), jobs, "{name}");
     }
+
+    assert_eq!(read("omega/jobs.csv").notes, []);
 
     let google = read("google-2011");
     let kept: u64 = google.jobs.iter().map(|job| u64::from(job.tasks)).sum();
