@@ -25,9 +25,6 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// A job file is wrong.
-    #[error(transparent)]
-    JobFile(#[from] omega_jobfile::Error),
     /// The run went wrong, although its input was right.
     #[error("{0}")]
     Failed(String),
@@ -36,7 +33,7 @@ pub enum Error {
 impl Error {
     /// Whether the fault is in the arguments or the files that they name. The exit code is then 2.
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::Invalid(_) | Self::Read { .. } | Self::JobFile(_))
+        matches!(self, Self::Invalid(_) | Self::Read { .. })
     }
 
     pub(crate) fn invalid(message: impl ToString) -> Self {

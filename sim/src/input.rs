@@ -1,11 +1,6 @@
 //! What a run starts from: the jobs, and perhaps the backup of a live cell.
 
-use std::{
-    borrow::Cow,
-    fs::File,
-    io::BufReader,
-    path::{Path, PathBuf},
-};
+use std::{borrow::Cow, fs::File, io::BufReader, path::Path};
 
 use omega_cell::{Cell, RULES_VERSION, Resources, frames::BadFile};
 use omega_jobfile::{Declarations, Source};
@@ -31,17 +26,19 @@ impl From<Workload> for Input {
 }
 
 impl Input {
-    /// Reads a workload's files. Those that end in `.yaml`, `.yml` or `.json` are job files, which
-    /// are applied as the run starts.
-    pub fn read(paths: &[PathBuf]) -> Result<Self, Error> {
-        let is_job_file = |path: &&PathBuf| {
+    /// Reads files as [`workload::read()`] does. Those that end in `.yaml`, `.yml` or `.json` are job
+    /// files, which are applied as the run starts.
+    pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let is_job_file = |path: &&Path| {
             let extension = path.extension().unwrap_or_default();
             ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
         };
-        let (job_files, others): (Vec<_>, Vec<_>) = paths.iter().partition(is_job_file);
+        let (job_files, others): (Vec<&Path>, Vec<_>) =
+            paths.iter().map(AsRef::as_ref).partition(is_job_file);
         let mut input = Self::default();
         if !job_files.is_empty() {
-            input.job_files = Some(omega_jobfile::read(job_files.into_iter().map(Source::path))?);
+            let sources = job_files.into_iter().map(Source::path);
+            input.job_files = Some(omega_jobfile::read(sources).map_err(Error::invalid)?);
         }
         if !others.is_empty() {
             input.workload = Some(workload::read(&others)?);

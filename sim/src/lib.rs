@@ -30,12 +30,20 @@ mod sweep;
 mod warnings;
 pub mod workload;
 
-pub use cli::{Command, Output, main};
-pub use engine::meter::{Meter, packing};
+pub use cli::main;
 pub use error::Error;
 pub use input::Input;
 pub use lab::Lab;
-pub use pack::{PackReport, PackRun, PackSettings, Packer};
+pub use pack::{PackPlacement, PackReport, PackRun, PackSettings};
 pub use report::{CellMetrics, Metrics, Outcome, Report, Run, WorkloadMetrics};
-pub use settings::*;
-pub use sweep::{SweepArgs, Swept};
+pub use settings::{
+    Architecture, Backfill, Capacity, Commit, Conflict, DecisionTime, OwnJobs, Placement, Queueing,
+    Settings, Span, Widen,
+};
+// For Omega's own crates and tests. These may change in any release.
+#[doc(hidden)]
+pub use {
+    cli::{Command, Output},
+    engine::meter::{Meter, packing},
+    sweep::{SweepArgs, Swept},
+};

@@ -44,7 +44,7 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn duration_us(self, task: TaskId) -> u64 {
-        match &self.job.map_reduce {
+        match &self.job.mapreduce {
             Some(work) if task.stage == REDUCE_STAGE && work.reducers == 0 => 0,
             Some(work) if task.stage == REDUCE_STAGE => work.reduce_durations.of(task.index),
             _ => self.job.durations.of(self.first + task.index),
@@ -79,7 +79,7 @@ impl<'a> Script<'a> {
         if job.user > 0 && settings.fair_share {
             spec.namespace = format!("user-{}", job.user);
         }
-        if let Some(work) = &job.map_reduce {
+        if let Some(work) = &job.mapreduce {
             let program = std::mem::take(&mut spec.task.get_or_insert_default().command);
             (spec.r#type, spec.tasks) = (JobType::Mapreduce.into(), None);
             spec.mapreduce = Some(MapReduceSpec {
@@ -133,8 +133,8 @@ impl Engine<'_> {
             }
         }
         let request = ApplyRequest { documents, ..Default::default() };
-        self.world.request(Action::Apply(request)).map_err(|error| files.explain(error))?;
-        Ok(())
+        let applied = self.world.request(Action::Apply(request));
+        applied.map(drop).map_err(|error| Error::invalid(files.explain(error)))
     }
 }
 

@@ -28,7 +28,7 @@ pub struct PackSettings {
     pub demand: f64,
     /// How pods choose nodes [default: own if this program has a scheduler, else built-in]
     #[arg(long)]
-    pub placement: Option<Packer>,
+    pub placement: Option<PackPlacement>,
     /// How many runs to take the mean of
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seeds: u32,
@@ -50,7 +50,7 @@ impl Default for PackSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Packer {
+pub enum PackPlacement {
     /// The batch scheduler of a live cell
     BuiltIn,
     /// This program's own scheduler
@@ -65,11 +65,11 @@ pub enum Packer {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct PackReport {
-    /// The mean over the seeds.
+    /// How much of all GPU is allocated at the end, as a mean over the seeds.
     pub gpu_allocated_percent: f64,
-    /// Likewise.
+    /// The pods that got a node, likewise.
     pub pods_placed: f64,
-    /// Likewise.
+    /// The pods that got none, likewise.
     pub pods_dropped: f64,
     /// The settings that were in force.
     pub settings: PackSettings,
@@ -101,12 +101,12 @@ impl Lab {
         settings: &PackSettings,
     ) -> Result<PackReport, Error> {
         check(nodes, pods, settings)?;
-        let default = if self.own.is_some() { Packer::Own } else { Packer::BuiltIn };
-        let packer = settings.placement.unwrap_or(default);
-        let settings = PackSettings { placement: Some(packer), ..settings.clone() };
+        let default = if self.own.is_some() { PackPlacement::Own } else { PackPlacement::BuiltIn };
+        let placement = settings.placement.unwrap_or(default);
+        let settings = PackSettings { placement: Some(placement), ..settings.clone() };
         let each_seed = (0..settings.seeds).map(|it| settings.first_seed.wrapping_add(it.into()));
         let seeds = for_each_seed(each_seed, |seed| {
-            let (name, scheduler) = self.packer(packer)?;
+            let (name, scheduler) = self.packer(placement)?;
             run(Filling::new(name, scheduler, seed)?, nodes, pods, &settings, seed)
         })?;
         let mean = |of: fn(&PackRun) -> f64| seeds.iter().map(of).sum::<f64>() / seeds.len() as f64;
@@ -119,12 +119,12 @@ impl Lab {
         })
     }
 
-    fn packer(&self, packer: Packer) -> Result<(&str, Box<dyn Scheduler>), Error> {
-        let named: Option<(_, Box<dyn Scheduler>)> = match packer {
-            Packer::BuiltIn => built_in("batch").map(|batch| ("batch", batch)),
-            Packer::Own => self.own.as_ref().map(|own| (own.name.as_str(), (own.make)())),
-            Packer::Random => Some(("random", Box::new(baselines::Random))),
-            Packer::BestFit => Some(("best-fit", Box::new(baselines::BestFit))),
+    fn packer(&self, placement: PackPlacement) -> Result<(&str, Box<dyn Scheduler>), Error> {
+        let named: Option<(_, Box<dyn Scheduler>)> = match placement {
+            PackPlacement::BuiltIn => built_in("batch").map(|batch| ("batch", batch)),
+            PackPlacement::Own => self.own.as_ref().map(|own| (own.name.as_str(), (own.make)())),
+            PackPlacement::Random => Some(("random", Box::new(baselines::Random))),
+            PackPlacement::BestFit => Some(("best-fit", Box::new(baselines::BestFit))),
         };
         let reason = "this program has no scheduler of its own; choose another --placement";
         named.ok_or_else(|| Error::Invalid(reason.into()))

@@ -19,7 +19,7 @@ pub(crate) fn scheduler(lab: &Lab, settings: &Settings, name: &str) -> Option<Bo
         (settings.own_jobs, name),
         (OwnJobs::Both | OwnJobs::Service, "service")
             | (OwnJobs::Both | OwnJobs::Batch, "batch")
-            | (OwnJobs::Mapreduce, "mapreduce")
+            | (OwnJobs::MapReduce, "mapreduce")
     ) && settings.placement == Some(Placement::Own);
     if let Some(policy) = settings.backfill.filter(|_| name == "batch") {
         return Some(backfill::scheduler(policy));
@@ -39,6 +39,7 @@ pub(crate) fn scheduler(lab: &Lab, settings: &Settings, name: &str) -> Option<Bo
 
 impl Placement {
     /// A new scheduler that places batch jobs in this way. Only a [`Lab`] can make its own.
+    #[doc(hidden)]
     pub fn batch_scheduler(self, alternates: usize) -> Option<Box<dyn Scheduler>> {
         let settings = Settings { placement: Some(self), alternates, ..Settings::default() };
         scheduler(&Lab::default(), &settings, "batch").filter(|_| self != Self::Own)

@@ -87,7 +87,9 @@ choices! {
         /// Batch jobs
         Batch,
         /// MapReduce jobs
-        Mapreduce,
+        #[value(name = "mapreduce")]
+        #[serde(rename = "mapreduce")]
+        MapReduce,
     }
 
     /// A classic policy for one queue in order of submission.

@@ -46,7 +46,7 @@ impl Experiment {
             {
                 not_one()
             }
-            error => error.into(),
+            error => Error::invalid(error),
         })?;
         let [root] = outline.documents.as_slice() else { return Err(not_one()) };
         let entries = entries(root)?;

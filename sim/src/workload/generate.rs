@@ -25,6 +25,7 @@ const MAPS_PER_REDUCER: u32 = 8;
 
 /// What to generate. The same recipe gives the same jobs, and a longer horizon only adds to them.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Recipe {
     /// The kinds of job.
     pub preset: Preset,
@@ -73,6 +74,11 @@ pub fn generate(recipe: &Recipe) -> Result<Workload, Error> {
 }
 
 impl Recipe {
+    /// For a cell of the nodes that the preset is meant for, with seed 1.
+    pub fn new(preset: Preset, nodes: u32, horizon_us: u64) -> Self {
+        Self { preset, nodes, node: preset.node(), horizon_us, seed: 1 }
+    }
+
     /// The cell's size in the preset's own nodes, by the resource of which it has least.
     fn size(&self) -> Result<f64, Error> {
         let meant = self.preset.node();
@@ -111,7 +117,7 @@ fn job(recipe: &Recipe, stream: &Stream, submit_us: u64, rng: &mut StdRng) -> Jo
         job.limit_us = Some(estimate.next_multiple_of(LIMIT_STEP_US));
     }
     if stream.class == Class::MapReduce {
-        job.map_reduce = Some(Box::new(MapReduce {
+        job.mapreduce = Some(Box::new(MapReduce {
             reducers: tasks.div_ceil(MAPS_PER_REDUCER),
             workers: weighted(&WORKERS, rng).min(tasks).min(widest),
             reduce_durations: Durations::All(stream.seconds.duration_us(rng)),

@@ -77,12 +77,12 @@ fn job(row: &Row) -> Result<Job, Error> {
         gang,
         limit_us: row.optional("limit_s", Row::time)?.filter(|&limit| limit > 0),
         priority: row.optional("priority", |row, column| row.count(column, priority::MAX))?,
-        map_reduce: (class == Class::MapReduce).then(|| map_reduce(row)).transpose()?,
+        mapreduce: (class == Class::MapReduce).then(|| mapreduce(row)).transpose()?,
         ..Job::new(submit_us, class, tasks, needs, duration(row, "duration_s")?)
     })
 }
 
-fn map_reduce(row: &Row) -> Result<Box<MapReduce>, Error> {
+fn mapreduce(row: &Row) -> Result<Box<MapReduce>, Error> {
     let workers = row.count("workers", MAX_ARRAY_TASKS)?;
     if workers == 0 {
         return Err(row.not("workers", "at least 1"));
@@ -90,7 +90,7 @@ fn map_reduce(row: &Row) -> Result<Box<MapReduce>, Error> {
     let reducers = row.optional("reducers", |row, column| row.count(column, MAX_REDUCERS))?;
     let reducers = reducers.unwrap_or(0);
     let duration = if reducers > 0 { duration(row, "reduce_duration_s")? } else { 0 };
-    Ok(Box::new(MapReduce { reducers, workers, reduce_durations: Durations::All(duration) }))
+    Ok(Box::new(MapReduce::new(workers, reducers, duration)))
 }
 
 fn duration(row: &Row, column: &str) -> Result<u64, Error> {
@@ -116,7 +116,7 @@ fn yes_or_no(row: &Row, column: &str) -> Result<bool, Error> {
 /// Says whether anything was cut.
 fn cut_to_limit(job: &mut Job) -> bool {
     let limit = job.limit_us.unwrap_or(FOREVER);
-    let reduce = job.map_reduce.as_mut().map(|rest| &mut rest.reduce_durations);
+    let reduce = job.mapreduce.as_mut().map(|rest| &mut rest.reduce_durations);
     let mut cut = false;
     for durations in [Some(&mut job.durations), reduce].into_iter().flatten() {
         if durations.of(0) > limit {
@@ -150,7 +150,7 @@ const COLUMNS: usize = SCHEMA.required.len() + SCHEMA.optional.len();
 fn cells(job: &Job) -> [String; COLUMNS] {
     let ratio = |amount: u64, unit: u64| (amount as f64 / unit as f64).to_string();
     let seconds = |time| if time == FOREVER { NEVER_ENDS.into() } else { ratio(time, SECOND) };
-    let (needs, rest) = (job.needs, job.map_reduce.as_ref());
+    let (needs, rest) = (job.needs, job.mapreduce.as_ref());
     [
         Some(seconds(job.submit_us)),
         Some(job.class.name().into()),

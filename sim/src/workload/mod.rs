@@ -15,7 +15,7 @@ mod swf;
 mod table;
 mod text;
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 pub use generate::{Recipe, generate};
 pub(crate) use job_list::write as write_job_list;
@@ -53,7 +53,8 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Jobs in any order, with no nodes of their own.
+    /// Jobs in any order, with no nodes of their own. The format decides a run's defaults, as it
+    /// does for a file.
     pub fn new(format: Format, mut jobs: Vec<Job>) -> Self {
         jobs.sort_by_key(|job| job.submit_us);
         let (nodes, node_events, notes) = Default::default();
@@ -74,17 +75,6 @@ pub enum Format {
     Google2011,
     /// Alibaba's list of pods. Each is a job of one task.
     PodList,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::JobList => "job-list",
-            Self::Swf => "swf",
-            Self::Google2011 => "google-2011",
-            Self::PodList => "pod-list",
-        })
-    }
 }
 
 /// Identical tasks that are submitted together.
@@ -112,7 +102,7 @@ pub struct Job {
     /// Whether all tasks must start together.
     pub gang: bool,
     /// The rest of a job whose class is [`Class::MapReduce`].
-    pub map_reduce: Option<Box<MapReduce>>,
+    pub mapreduce: Option<Box<MapReduce>>,
 }
 
 impl Job {
@@ -129,13 +119,14 @@ impl Job {
             priority: None,
             user: 0,
             gang: false,
-            map_reduce: None,
+            mapreduce: None,
         }
     }
 }
 
 /// A kind of job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Class {
     /// Long-running, and placed with care.
     Service,
@@ -158,6 +149,7 @@ impl Class {
 
 /// What a task needs or a node has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct Amounts {
     /// Thousandths of a CPU.
     pub cpu_millis: u64,
@@ -165,6 +157,13 @@ pub struct Amounts {
     pub memory_bytes: u64,
     /// Thousandths of a GPU: a share of one device below 1000, and whole devices from there.
     pub gpu_millis: u64,
+}
+
+impl Amounts {
+    /// Thousandths of a CPU, bytes of memory and thousandths of a GPU.
+    pub const fn new(cpu_millis: u64, memory_bytes: u64, gpu_millis: u64) -> Self {
+        Self { cpu_millis, memory_bytes, gpu_millis }
+    }
 }
 
 impl From<Amounts> for omega_cell::Resources {
@@ -179,6 +178,7 @@ impl From<Amounts> for omega_cell::Resources {
 
 /// How long each task runs once it has been placed. A duration may be 0 or [`FOREVER`].
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Durations {
     /// The same for every task.
     All(u64),
@@ -198,6 +198,7 @@ impl Durations {
 
 /// What a MapReduce job has beside its map tasks.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct MapReduce {
     /// Reduce tasks, which start when every map task has ended. There may be none.
     pub reducers: u32,
@@ -207,7 +208,14 @@ pub struct MapReduce {
     pub reduce_durations: Durations,
 }
 
-/// A machine.
+impl MapReduce {
+    /// Its reduce tasks all run for one time.
+    pub fn new(workers: u32, reducers: u32, reduce_duration_us: u64) -> Self {
+        Self { reducers, workers, reduce_durations: Durations::All(reduce_duration_us) }
+    }
+}
+
+/// A node that the input describes.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Node {
@@ -221,8 +229,16 @@ pub struct Node {
     pub present: bool,
 }
 
+impl Node {
+    /// One that is there from the start, and names no GPU model.
+    pub fn new(name: impl Into<String>, capacity: Amounts) -> Self {
+        Self { name: name.into(), capacity, gpu_model: String::new(), present: true }
+    }
+}
+
 /// A node joins, changes or leaves.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct NodeEvent {
     /// When.
     pub at_us: u64,
@@ -230,6 +246,13 @@ pub struct NodeEvent {
     pub node: u32,
     /// What it has from now on, having joined if it was away. `None` if it leaves.
     pub capacity: Option<Amounts>,
+}
+
+impl NodeEvent {
+    /// From a time on, the node with this index has a capacity, or with `None` is away.
+    pub fn new(at_us: u64, node: u32, capacity: Option<Amounts>) -> Self {
+        Self { at_us, node, capacity }
+    }
 }
 
 /// The rows of a list, in the order of the file.
@@ -244,9 +267,17 @@ pub struct List<T> {
 
 /// What a pod asks for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Pod {
     /// Its resources.
     pub needs: Amounts,
     /// The GPU models that it can use, sorted. `None` allows any.
     pub gpu_models: Option<Arc<[String]>>,
+}
+
+impl Pod {
+    /// One that can use any GPU model.
+    pub fn new(needs: Amounts) -> Self {
+        Self { needs, gpu_models: None }
+    }
 }

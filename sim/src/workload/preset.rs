@@ -8,8 +8,7 @@ use clap::ValueEnum;
 use super::{Amounts, Class, GIB, MIB, MILLI};
 
 /// A kind of cluster to make up jobs for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 #[non_exhaustive]
 pub enum Preset {
     /// Many short batch jobs, and a few services that hold most of the resources
@@ -27,9 +26,9 @@ impl Preset {
     /// The node that it is meant for.
     pub fn node(self) -> Amounts {
         match self {
-            Self::Paper | Self::MapReduce => shape(4_000, 16 * GIB, 0),
-            Self::Gpu => shape(96_000, 384 * GIB, 8 * MILLI),
-            Self::Hpc => shape(32_000, 128 * GIB, 0),
+            Self::Paper | Self::MapReduce => Amounts::new(4_000, 16 * GIB, 0),
+            Self::Gpu => Amounts::new(96_000, 384 * GIB, 8 * MILLI),
+            Self::Hpc => Amounts::new(32_000, 128 * GIB, 0),
         }
     }
 
@@ -71,10 +70,6 @@ pub(super) struct LogNormal {
     pub(super) max: f64,
 }
 
-const fn shape(cpu_millis: u64, memory_bytes: u64, gpu_millis: u64) -> Amounts {
-    Amounts { cpu_millis, memory_bytes, gpu_millis }
-}
-
 const HOUR: f64 = 3600.0;
 const DAY: f64 = 24.0 * HOUR;
 const ONE: LogNormal = LogNormal { median: 1.0, sigma: 0.0, max: 1.0 };
@@ -85,10 +80,10 @@ const BATCH: Stream = Stream {
     tasks: LogNormal { median: 6.0, sigma: 1.5, max: 2000.0 },
     seconds: LogNormal { median: 100.0, sigma: 1.3, max: 6.0 * HOUR },
     shapes: &[
-        (3, shape(250, 256 * MIB, 0)),
-        (3, shape(500, GIB, 0)),
-        (3, shape(1_000, 2 * GIB, 0)),
-        (1, shape(1_000, 4 * GIB, 0)),
+        (3, Amounts::new(250, 256 * MIB, 0)),
+        (3, Amounts::new(500, GIB, 0)),
+        (3, Amounts::new(1_000, 2 * GIB, 0)),
+        (1, Amounts::new(1_000, 4 * GIB, 0)),
     ],
     gang: false,
     has_limit: false,
@@ -100,9 +95,9 @@ const SERVICES: Stream = Stream {
     tasks: LogNormal { median: 5.0, sigma: 1.2, max: 200.0 },
     seconds: LogNormal { median: 3.0 * HOUR, sigma: 1.3, max: 30.0 * DAY },
     shapes: &[
-        (3, shape(500, 2 * GIB, 0)),
-        (4, shape(1_000, 4 * GIB, 0)),
-        (3, shape(2_000, 6 * GIB, 0)),
+        (3, Amounts::new(500, 2 * GIB, 0)),
+        (4, Amounts::new(1_000, 4 * GIB, 0)),
+        (3, Amounts::new(2_000, 6 * GIB, 0)),
     ],
     ..BATCH
 };
@@ -112,7 +107,7 @@ const MAP_REDUCE: Stream = Stream {
     daily_jobs_per_node: 2.0,
     tasks: LogNormal { median: 60.0, sigma: 1.3, max: 5000.0 },
     seconds: LogNormal { median: 60.0, sigma: 0.9, max: HOUR },
-    shapes: &[(1, shape(500, GIB, 0)), (1, shape(1_000, 2 * GIB, 0))],
+    shapes: &[(1, Amounts::new(500, GIB, 0)), (1, Amounts::new(1_000, 2 * GIB, 0))],
     ..BATCH
 };
 
@@ -122,10 +117,10 @@ const INFERENCE: Stream = Stream {
     tasks: LogNormal { median: 1.5, sigma: 0.8, max: 32.0 },
     seconds: LogNormal { median: 2.0 * HOUR, sigma: 1.4, max: 30.0 * DAY },
     shapes: &[
-        (3, shape(2_000, 8 * GIB, 250)),
-        (4, shape(4_000, 16 * GIB, 500)),
-        (2, shape(8_000, 32 * GIB, 800)),
-        (1, shape(12_000, 48 * GIB, 0)),
+        (3, Amounts::new(2_000, 8 * GIB, 250)),
+        (4, Amounts::new(4_000, 16 * GIB, 500)),
+        (2, Amounts::new(8_000, 32 * GIB, 800)),
+        (1, Amounts::new(12_000, 48 * GIB, 0)),
     ],
     ..BATCH
 };
@@ -135,10 +130,10 @@ const TRAINING: Stream = Stream {
     tasks: ONE,
     seconds: LogNormal { median: 0.4 * HOUR, sigma: 1.6, max: 7.0 * DAY },
     shapes: &[
-        (12, shape(8_000, 32 * GIB, 1_000)),
-        (3, shape(16_000, 48 * GIB, 1_000)),
-        (3, shape(16_000, 96 * GIB, 2_000)),
-        (2, shape(48_000, 192 * GIB, 4_000)),
+        (12, Amounts::new(8_000, 32 * GIB, 1_000)),
+        (3, Amounts::new(16_000, 48 * GIB, 1_000)),
+        (3, Amounts::new(16_000, 96 * GIB, 2_000)),
+        (2, Amounts::new(48_000, 192 * GIB, 4_000)),
     ],
     ..BATCH
 };
@@ -147,7 +142,7 @@ const DISTRIBUTED_TRAINING: Stream = Stream {
     daily_jobs_per_node: 0.3,
     tasks: LogNormal { median: 3.0, sigma: 0.8, max: 64.0 },
     seconds: LogNormal { median: 2.0 * HOUR, sigma: 1.2, max: 7.0 * DAY },
-    shapes: &[(1, shape(88_000, 320 * GIB, 8_000))],
+    shapes: &[(1, Amounts::new(88_000, 320 * GIB, 8_000))],
     gang: true,
     ..BATCH
 };
@@ -156,7 +151,7 @@ const PARALLEL: Stream = Stream {
     daily_jobs_per_node: 1.2,
     tasks: LogNormal { median: 4.0, sigma: 1.2, max: 1024.0 },
     seconds: LogNormal { median: 0.6 * HOUR, sigma: 1.5, max: 2.0 * DAY },
-    shapes: &[(1, shape(32_000, 96 * GIB, 0))],
+    shapes: &[(1, Amounts::new(32_000, 96 * GIB, 0))],
     gang: true,
     has_limit: true,
     ..BATCH
@@ -166,7 +161,7 @@ const SERIAL: Stream = Stream {
     daily_jobs_per_node: 6.0,
     tasks: ONE,
     seconds: LogNormal { median: 0.2 * HOUR, sigma: 1.8, max: 2.0 * DAY },
-    shapes: &[(2, shape(1_000, 4 * GIB, 0)), (1, shape(8_000, 32 * GIB, 0))],
+    shapes: &[(2, Amounts::new(1_000, 4 * GIB, 0)), (1, Amounts::new(8_000, 32 * GIB, 0))],
     has_limit: true,
     ..BATCH
 };

@@ -44,8 +44,7 @@ pub(super) fn read(text: &Text, notes: &mut Notes) -> Workload {
         jobs.iter().map(|job| job.needs.cpu_millis).max().unwrap_or(0)
     });
     let capacity = Amounts { cpu_millis, ..Amounts::default() };
-    let pool = Node { name: "pool".into(), capacity, gpu_model: String::new(), present: true };
-    Workload { nodes: vec![pool], ..Workload::new(Format::Swf, jobs) }
+    Workload { nodes: vec![Node::new("pool", capacity)], ..Workload::new(Format::Swf, jobs) }
 }
 
 /// The job of a record, or why it is skipped.

@@ -6,7 +6,9 @@ use clap::Parser;
 use omega_schedulers::{Draft, Round, Scheduler};
 use omega_sim::{
     Input, Lab, Report, Settings,
-    workload::{Amounts, Class, FOREVER, Format, Job, MapReduce, Preset, SECOND, Workload},
+    workload::{
+        Amounts, Class, FOREVER, Format, Job, MapReduce, Node, NodeEvent, Preset, SECOND, Workload,
+    },
 };
 
 const ONE_CPU: &str = "--nodes 1 --node-resources cpu=1";
@@ -14,7 +16,7 @@ const PLAIN: &str = "--placement random --alternates 0 --t-task 0s";
 
 /// Its tasks need one CPU each.
 fn job(submit_s: u64, class: Class, tasks: u32, seconds: u64) -> Job {
-    let needs = Amounts { cpu_millis: 1000, ..Amounts::default() };
+    let needs = Amounts::new(1000, 0, 0);
     Job::new(submit_s * SECOND, class, tasks, needs, seconds.saturating_mul(SECOND))
 }
 
@@ -159,6 +161,15 @@ fn tasks_that_are_lost_with_their_nodes_run_again() {
 }
 
 #[test]
+fn a_workload_may_bring_its_own_nodes_and_resize_them() {
+    let mut workload = Workload::new(Format::JobList, vec![job(0, Class::Batch, 1, 10)]);
+    workload.nodes.push(Node::new("small", Amounts::new(500, 0, 0)));
+    workload.node_events.push(NodeEvent::new(20 * SECOND, 0, Some(Amounts::new(1000, 0, 0))));
+    let report = run(&workload.into(), "--queueing live --batch-t-job 0s --t-task 0s");
+    assert_eq!(starts_s(&report), [20.0]);
+}
+
+#[test]
 fn in_a_live_queue_a_service_evicts_a_batch_task_which_starts_again() {
     let jobs = list([job(0, Class::Batch, 1, 100), job(10, Class::Service, 1, 20)]);
     let times = "--service-t-job 0s --batch-t-job 0s --t-task 0s";
@@ -172,8 +183,7 @@ fn in_a_live_queue_a_service_evicts_a_batch_task_which_starts_again() {
 #[test]
 fn max_parallelism_finishes_a_wide_job_more_than_three_times_sooner() {
     let mut wide = job(0, Class::MapReduce, 200, 30);
-    let reduce_durations = wide.durations.clone();
-    wide.map_reduce = Some(MapReduce { reducers: 10, workers: 10, reduce_durations }.into());
+    wide.mapreduce = Some(MapReduce::new(10, 10, 30 * SECOND).into());
     let flow_s = |policy| {
         let flags = format!("--nodes 50 --batch-t-job 0s --t-task 0s --widen {policy}");
         run(&list([wide.clone()]), &flags).mean.cell.mean_flow_s

@@ -13,7 +13,7 @@ struct Sim {
 }
 
 fn recipe(preset: Preset, nodes: u32, hours: u64) -> Recipe {
-    Recipe { preset, nodes, node: preset.node(), horizon_us: hours * 3600 * SECOND, seed: 1 }
+    Recipe::new(preset, nodes, hours * 3600 * SECOND)
 }
 
 fn jobs(recipe: Recipe) -> Vec<Job> {
@@ -37,7 +37,9 @@ fn every_preset_reads_back_as_it_was_made() {
 fn a_longer_horizon_adds_jobs_and_another_seed_changes_them() {
     let short = recipe(Preset::MapReduce, 50, 2);
     assert!(jobs(recipe(Preset::MapReduce, 50, 4)).starts_with(&jobs(short)));
-    assert_ne!(jobs(short), jobs(Recipe { seed: 2, ..short }));
+    let mut reseeded = short;
+    reseeded.seed = 2;
+    assert_ne!(jobs(short), jobs(reseeded));
 }
 
 #[test]
@@ -69,7 +71,8 @@ fn gangs_fit_a_small_cell_and_keep_to_their_limits() {
 #[test]
 fn what_cannot_be_generated_is_refused() {
     let error = |recipe| workload::generate(&recipe).unwrap_err().to_string();
-    let no_gpus = Recipe { node: Preset::Paper.node(), ..recipe(Preset::Gpu, 10, 24) };
+    let mut no_gpus = recipe(Preset::Gpu, 10, 24);
+    no_gpus.node = Preset::Paper.node();
     assert!(error(no_gpus).contains("gpu=8"));
     assert!(error(recipe(Preset::Paper, 1_000_000, 2400)).contains("use fewer nodes"));
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use omega_schedulers::{Draft, Round, Scheduler};
 use omega_sim::{
-    Error, Lab, PackReport, PackSettings, Packer,
-    workload::{read_nodes, read_pods},
+    Error, Lab, PackPlacement, PackReport, PackSettings,
+    workload::{Amounts, Node, Pod, read_nodes, read_pods},
 };
 
-const BUILT_IN: [Packer; 3] = [Packer::BuiltIn, Packer::Random, Packer::BestFit];
+const BUILT_IN: [PackPlacement; 3] =
+    [PackPlacement::BuiltIn, PackPlacement::Random, PackPlacement::BestFit];
 
-fn settings(placement: Packer, demand: f64, seeds: u32) -> PackSettings {
+fn settings(placement: PackPlacement, demand: f64, seeds: u32) -> PackSettings {
     let mut settings = PackSettings::default();
     (settings.placement, settings.demand, settings.seeds) = (Some(placement), demand, seeds);
     settings.check = true;
@@ -38,8 +39,9 @@ fn outcome(nodes: &str, pods: &str, settings: &PackSettings) -> [f64; 3] {
 #[test]
 fn a_list_is_stretched_or_cut_to_the_demand() {
     for pods in ["1000,0,1,500,\n".to_owned(), "1000,0,1,500,\n".repeat(100)] {
-        let at =
-            |demand| outcome("64000,1024,5,T4\n", &pods, &settings(Packer::BuiltIn, demand, 1));
+        let at = |demand| {
+            outcome("64000,1024,5,T4\n", &pods, &settings(PackPlacement::BuiltIn, demand, 1))
+        };
         assert_eq!([at(55.0), at(130.0)], [[50.0, 5.0, 0.0], [100.0, 10.0, 3.0]]);
     }
 }
@@ -58,8 +60,8 @@ fn best_fit_fills_a_device_that_random_may_not() {
     let pods = "1000,1,1,500,\n1000,1,1,500,\n1000,1,1,1000,\n";
     let percent =
         |placement| outcome("64000,1024,2,T4\n", pods, &settings(placement, 100.0, 12))[0];
-    assert_eq!(percent(Packer::BestFit), 100.0);
-    assert!(percent(Packer::Random) < 100.0);
+    assert_eq!(percent(PackPlacement::BestFit), 100.0);
+    assert!(percent(PackPlacement::Random) < 100.0);
 }
 
 #[test]
@@ -80,8 +82,10 @@ fn an_authors_scheduler_is_the_default_of_its_lab() {
         }
     }
     let lab = Lab::with_scheduler("idle", || Idle);
-    let report = pack(&lab, "8000,1024,1,T4\n", "1,1,1,1000,\n", &PackSettings::default()).unwrap();
-    assert_eq!((report.settings.placement, report.pods_dropped), (Some(Packer::Own), 1.0));
+    let gpu = Amounts::new(1000, 1 << 30, 1000);
+    let (nodes, pods) = ([Node::new("only", gpu)], [Pod::new(gpu)]);
+    let report = lab.pack(&nodes, &pods, &PackSettings::default()).unwrap();
+    assert_eq!((report.settings.placement, report.pods_dropped), (Some(PackPlacement::Own), 1.0));
 }
 
 #[test]
@@ -90,10 +94,10 @@ fn an_experiment_that_cannot_be_run_is_refused_with_the_cause() {
     for (nodes, pods, settings, cause) in [
         ("8000,1024,0,\n", pods, PackSettings::default(), "no node has a GPU"),
         (nodes, "1,1,0,0,\n", PackSettings::default(), "no pod asks for a GPU"),
-        (nodes, pods, settings(Packer::Random, f64::NAN, 1), "--demand must be"),
-        (nodes, pods, settings(Packer::Random, 1e30, 1), "lower --demand"),
-        (nodes, pods, settings(Packer::Random, 130.0, 0), "--seeds must be"),
-        (nodes, pods, settings(Packer::Own, 130.0, 1), "no scheduler of its own"),
+        (nodes, pods, settings(PackPlacement::Random, f64::NAN, 1), "--demand must be"),
+        (nodes, pods, settings(PackPlacement::Random, 1e30, 1), "lower --demand"),
+        (nodes, pods, settings(PackPlacement::Random, 130.0, 0), "--seeds must be"),
+        (nodes, pods, settings(PackPlacement::Own, 130.0, 1), "no scheduler of its own"),
     ] {
         let error = pack(&Lab::default(), nodes, pods, &settings).unwrap_err();
         assert!(error.is_usage() && error.to_string().contains(cause), "{error}");

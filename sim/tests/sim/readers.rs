@@ -35,7 +35,7 @@ fn notes(workload: &Workload) -> Vec<String> {
 }
 
 fn amounts(cpu_millis: u64, memory_mib: u64, gpu_millis: u64) -> Amounts {
-    Amounts { cpu_millis, memory_bytes: memory_mib << 20, gpu_millis }
+    Amounts::new(cpu_millis, memory_mib << 20, gpu_millis)
 }
 
 #[test]

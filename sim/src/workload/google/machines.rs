@@ -38,7 +38,7 @@ pub(super) fn nodes(
         let Some(capacity) = event.capacity else { continue };
         indexes.entry(event.machine).or_insert_with(|| {
             let name = format!("machine-{}", event.machine);
-            nodes.push(Node { name, capacity, gpu_model: String::new(), present: false });
+            nodes.push(Node { present: false, ..Node::new(name, capacity) });
             nodes.len() - 1
         });
     }
@@ -57,7 +57,7 @@ pub(super) fn nodes(
             (nodes[index].present, nodes[index].capacity) = (!event.removed, sizes[index]);
         } else {
             let capacity = (!event.removed).then_some(sizes[index]);
-            changes.push(NodeEvent { at_us: event.at_us - start, node: index as u32, capacity });
+            changes.push(NodeEvent::new(event.at_us - start, index as u32, capacity));
         }
     }
     (nodes, changes)
