@@ -1,17 +1,10 @@
 //! Runs simulations, with the built-in schedulers or with an author's own.
 
-use std::{
-    num::NonZero,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    thread,
-};
+use std::sync::Arc;
 
 use omega_schedulers::Scheduler;
 
-use crate::{Error, Input, Report, Run, Settings, engine};
+use crate::{Error, Input, Report, Run, Settings, engine, threads};
 
 /// Runs simulations. The default has only the built-in schedulers.
 #[derive(Clone, Default)]
@@ -61,14 +54,5 @@ pub(crate) fn for_each_seed<T: Send + Sync>(
     seeds: impl Iterator<Item = u64>,
     run: impl Fn(u64) -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
-    let results: Vec<_> = seeds.map(|seed| (seed, OnceLock::new())).collect();
-    let next = AtomicUsize::new(0);
-    let work = || {
-        while let Some((seed, result)) = results.get(next.fetch_add(1, Ordering::Relaxed)) {
-            result.get_or_init(|| run(*seed));
-        }
-    };
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(results.len());
-    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
-    results.into_iter().filter_map(|(_, result)| result.into_inner()).collect()
+    threads::map(seeds, None, |&seed| run(seed)).into_iter().collect()
 }

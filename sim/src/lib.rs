@@ -27,6 +27,7 @@ mod placement;
 mod report;
 mod settings;
 mod sweep;
+mod threads;
 mod warnings;
 pub mod workload;
 

@@ -1,26 +1,23 @@
-//! The schedulers: their instances, and the desks at which decisions take their time.
+//! The desks at which the schedulers' decisions take their time.
 
 use std::{
     collections::{BTreeMap, VecDeque},
     time::Instant,
 };
 
-use omega_cell::{Cell, JobId, Revision, limits::MAX_CLAIMS};
-use omega_proto::{
-    internal::{command::Action, outcome::Kind},
-    v1::{CommitRequest, CommitResponse, RegisterSchedulerRequest, SchedulerSession, Transaction},
-};
-use omega_schedulers::{Planner, Scheduler};
+use omega_cell::JobId;
+use omega_proto::v1::Transaction;
 use rand::Rng;
 
 use super::{
     Engine,
+    instance::{Instance, planner_settings},
     meter::Amounts,
     results::Tally,
-    world::{Event, World},
+    world::Event,
 };
 use crate::{
-    Error, Settings, placement,
+    Error, placement,
     settings::{Architecture, DecisionTime},
 };
 
@@ -64,71 +61,6 @@ pub(super) struct Decision {
     pub(super) plan: Option<Vec<Transaction>>,
 }
 
-pub(super) struct Instance {
-    pub(super) planner: Planner,
-    pub(super) session: SchedulerSession,
-    /// The mirror's revision when it last planned.
-    pub(super) planned_at: Revision,
-    sequence: u64,
-}
-
-impl Instance {
-    pub(super) fn start(
-        world: &mut World,
-        name: &str,
-        number: u32,
-        scheduler: Box<dyn Scheduler>,
-        settings: &Settings,
-        seed: u64,
-    ) -> Result<Self, Error> {
-        let (scheduler_name, instance) = (name.into(), format!("lab-{number}"));
-        let request =
-            RegisterSchedulerRequest { scheduler: scheduler_name, instance, ..Default::default() };
-        let Kind::SchedulerSession(session) = world.act(Action::RegisterScheduler(request))? else {
-            unreachable!("registering answers with a session")
-        };
-        let planner = Planner::new(scheduler, planner_settings(settings), seed);
-        Ok(Self { planner, session, planned_at: 0, sequence: 0 })
-    }
-
-    pub(super) fn plan_job(&mut self, cell: &Cell, job: JobId, now_ms: u64) -> Vec<Transaction> {
-        self.planner.plan_job(cell, &self.session, job, now_ms)
-    }
-
-    pub(super) fn commit(
-        &mut self,
-        world: &mut World,
-        transactions: Vec<Transaction>,
-    ) -> Result<CommitResponse, Error> {
-        self.sequence += 1;
-        let (session, sequence) = (Some(self.session.clone()), self.sequence);
-        let request = CommitRequest { session, sequence, transactions };
-        let Kind::Committed(response) = world.act(Action::Commit(request))? else {
-            unreachable!("a commit answers with its results")
-        };
-        self.planner.settled(&response);
-        Ok(response)
-    }
-}
-
-/// A live cell goes on after a scheduler's panic. A measurement that did would mislead.
-pub(crate) fn check_sound(planner: &Planner) -> Result<(), Error> {
-    planner
-        .last_panic()
-        .map_or(Ok(()), |text| Err(Error::Failed(format!("the scheduler panicked: {text}"))))
-}
-
-fn planner_settings(settings: &Settings) -> omega_schedulers::Settings {
-    let mut planner = omega_schedulers::Settings::default();
-    planner.alternates = settings.alternates;
-    planner.conflict_mode = settings.conflict.into();
-    planner.commit_mode = settings.commit.into();
-    if !settings.is_live() {
-        (planner.round_claims, planner.job_claims) = (MAX_CLAIMS, MAX_CLAIMS);
-    }
-    planner
-}
-
 impl Engine<'_> {
     /// Starts a scheduler's instances, unless they run already.
     pub(super) fn team_named(&mut self, name: &str) -> Result<usize, Error> {
@@ -144,9 +76,9 @@ impl Engine<'_> {
         for number in 0..instances {
             let scheduler = placement::scheduler(self.lab, settings, name)
                 .ok_or_else(|| Error::Failed(format!("there is no scheduler for {name}")))?;
-            let seed = self.seeds.random();
+            let (planning, seed) = (planner_settings(settings), self.seeds.random());
             let instance =
-                Instance::start(&mut self.world, name, number, scheduler, settings, seed)?;
+                Instance::start(&mut self.world, name, number, scheduler, planning, seed)?;
             if self.desks.is_empty() || !settings.is_monolithic() {
                 self.desks.push(Desk::default());
             }

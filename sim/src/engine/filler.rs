@@ -1,13 +1,15 @@
 //! Fills part of the cell, before a run, with tasks that never leave and cannot be evicted.
 
 use omega_cell::{Resources, limits::MAX_CLAIMS, priority};
-use omega_proto::{
-    internal::{Control, command::Action},
-    v1::JobSpec,
-};
+use omega_proto::v1::JobSpec;
 use rand::{Rng, seq::IndexedRandom};
 
-use super::{Engine, desks::Instance, meter::amounts, submissions::array};
+use super::{
+    Engine,
+    instance::{Instance, planner_settings},
+    meter::amounts,
+    submissions::array,
+};
 use crate::{Error, limits::FILLER_MISSES, placement::Random};
 
 /// The scheduler of those tasks, whose jobs are not measured.
@@ -23,8 +25,8 @@ impl Engine<'_> {
             return Ok(());
         }
         let (scheduler, seed) = (Box::new(Random { alternates: 0 }), self.chance.random());
-        let mut filler =
-            Instance::start(&mut self.world, FILLER, 0, scheduler, self.settings, seed)?;
+        let planning = planner_settings(self.settings);
+        let mut filler = Instance::start(&mut self.world, FILLER, 0, scheduler, planning, seed)?;
         let mut misses = 0;
         for number in 1.. {
             self.settle()?;
@@ -64,8 +66,7 @@ impl Engine<'_> {
         let spec = array(format!("filler-{number}"), tasks.clamp(1, MAX_CLAIMS) as u32, needs);
         let (scheduler, priority) = (FILLER.into(), Some(priority::MAX));
         let job = self.world.submit(JobSpec { scheduler, priority, ..spec })?;
-        let operations = self.controllers.step(&self.world.cell, self.world.now_ms());
-        self.world.act(Action::Control(Control { operations }))?;
+        self.world.control(&mut self.controllers)?;
         let mut plan = filler.plan_job(&self.world.cell, job, self.world.now_ms());
         // It takes only free room, whatever it could evict from a backup.
         for claims in plan.iter_mut().map(|transaction| &mut transaction.claims) {

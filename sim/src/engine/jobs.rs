@@ -134,8 +134,7 @@ impl<'a> Engine<'a> {
             self.teams[followed.team].jobs -= 1;
             self.jobs.remove(&id);
         } else if is_abandoned && !job.occupies_nodes() {
-            let request = CancelJobRequest { job: reference(id), ..Default::default() };
-            self.world.act(Action::CancelJob(request))?;
+            self.world.cancel(id)?;
         } else if job.wants_room() && !self.settings.is_live() {
             self.enqueue(id);
         }
@@ -149,6 +148,11 @@ fn has_moved(job: &Job, old: &Cell) -> bool {
 }
 
 impl World {
+    pub(crate) fn cancel(&mut self, job: JobId) -> Result<(), Error> {
+        let request = CancelJobRequest { job: reference(job), ..Default::default() };
+        self.act(Action::CancelJob(request)).map(drop)
+    }
+
     /// Leaves a job the tasks that it has, and no more.
     pub(super) fn hold(&mut self, job: JobId) -> Result<(), Error> {
         let request = HoldJobRequest { job: reference(job), ..Default::default() };

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use super::{
     Engine,
-    desks::{Decision, Desk, Instance},
+    desks::{Decision, Desk},
+    instance::Instance,
 };
 
 impl Engine<'_> {
@@ -35,8 +36,7 @@ impl Engine<'_> {
     fn begin_round(&mut self, desk: usize, team: usize) {
         let Some(instance) = self.desks[desk].instances.get_mut(&team) else { return };
         let (cell, began_us, planning) = (self.mirror.cell(), self.world.now_us, Instant::now());
-        instance.planned_at = cell.revision();
-        let plan = instance.planner.plan(cell, &instance.session, self.world.now_ms());
+        let plan = instance.plan(cell, self.world.now_ms());
         let jobs = instance.planner.handed_out().to_vec();
         let Some(transactions) = &plan else { return self.note_decided(&jobs, began_us) };
 

@@ -4,6 +4,7 @@
 mod agents;
 mod desks;
 mod filler;
+mod instance;
 mod jobs;
 mod live;
 pub(crate) mod meter;
@@ -17,16 +18,15 @@ mod world;
 
 use std::collections::BTreeMap;
 
-pub(crate) use desks::check_sound;
 use desks::{Desk, Team};
+pub(crate) use instance::Instance;
 use jobs::Followed;
 use meter::Meter;
 use mirror::Mirror;
-pub(crate) use nodes::machine;
+pub(crate) use nodes::node_spec;
 use offers::Allocator;
 use omega_cell::{Cell, JobId, invariants};
 use omega_controllers::{Controllers, Retention};
-use omega_proto::internal::{Control, command::Action};
 use rand::{SeedableRng, rngs::StdRng};
 pub(crate) use submissions::array;
 use world::Event;
@@ -143,7 +143,7 @@ impl<'a> Engine<'a> {
         loop {
             self.pass()?;
             let mut instances = self.desks.iter().flat_map(|desk| desk.instances.values());
-            instances.try_for_each(|instance| check_sound(&instance.planner))?;
+            instances.try_for_each(Instance::check_sound)?;
             let next_us = self.next_us();
             if let Some(end_us) = self.end_before(next_us) {
                 return Ok(end_us);
@@ -183,8 +183,7 @@ impl<'a> Engine<'a> {
     fn settle(&mut self) -> Result<(), Error> {
         loop {
             self.observe()?;
-            let operations = self.controllers.step(&self.world.cell, self.world.now_ms());
-            self.world.act(Action::Control(Control { operations }))?;
+            self.world.control(&mut self.controllers)?;
             if self.world.cell.revision() == self.seen.revision() {
                 return Ok(());
             }

@@ -16,7 +16,7 @@ use crate::Error;
 impl Engine<'_> {
     pub(super) fn add_nodes(&mut self) -> Result<(), Error> {
         for node in self.listed_nodes.iter().filter(|node| node.present) {
-            self.world.join(machine(&node.name, &node.capacity.into(), &node.gpu_model))?;
+            self.world.join(node_spec(&node.name, &node.capacity.into(), &node.gpu_model))?;
         }
         let Some(capacity) = &self.settings.node_resources else { return Ok(()) };
         let models = self.world.cell.nodes().map(|node| node.spec().gpu_model.as_str());
@@ -25,7 +25,7 @@ impl Engine<'_> {
         let model = models.next().unwrap_or_default().to_owned();
         drop(models);
         for number in 1..=self.settings.nodes.unwrap_or(0) + self.settings.add_nodes {
-            self.world.join(machine(&format!("lab-{number}"), &capacity.0, &model))?;
+            self.world.join(node_spec(&format!("lab-{number}"), &capacity.0, &model))?;
         }
         Ok(())
     }
@@ -40,7 +40,7 @@ impl Engine<'_> {
         {
             let Some(node) = self.listed_nodes.get(event.node as usize) else { continue };
             if let Some(capacity) = event.capacity {
-                self.world.join(machine(&node.name, &capacity.into(), &node.gpu_model))?;
+                self.world.join(node_spec(&node.name, &capacity.into(), &node.gpu_model))?;
             } else if let Some(node) = self.world.cell.node_named(&node.name) {
                 self.lose(node.id())?;
             }
@@ -93,7 +93,7 @@ impl World {
     }
 }
 
-pub(crate) fn machine(name: &str, capacity: &Resources, gpu_model: &str) -> NodeSpec {
+pub(crate) fn node_spec(name: &str, capacity: &Resources, gpu_model: &str) -> NodeSpec {
     NodeSpec {
         name: name.into(),
         capacity: Some(capacity.into()),

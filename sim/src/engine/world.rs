@@ -3,7 +3,8 @@
 use std::{cmp::Reverse, collections::BinaryHeap};
 
 use omega_cell::{AttemptId, Cell, JobId, NodeId, apply_unwatched, genesis, restore};
-use omega_proto::internal::{Resume, command::Action, outcome::Kind};
+use omega_controllers::Controllers;
+use omega_proto::internal::{Control, Resume, command::Action, outcome::Kind};
 
 use crate::Error;
 
@@ -86,6 +87,12 @@ impl World {
         self.events.add(self.now_us.saturating_add(wait_us), event);
     }
 
+    /// Applies one step of the controllers.
+    pub(crate) fn control(&mut self, controllers: &mut Controllers) -> Result<(), Error> {
+        let operations = controllers.step(&self.cell, self.now_ms());
+        self.act(Action::Control(Control { operations })).map(drop)
+    }
+
     /// Applies what the input asks for, and the cell may refuse.
     pub(super) fn request(&mut self, action: Action) -> Result<Kind, omega_proto::v1::Error> {
         let now_ms = self.now_ms();
@@ -93,7 +100,7 @@ impl World {
     }
 
     /// Applies what the cell has no reason to refuse.
-    pub(crate) fn act(&mut self, action: Action) -> Result<Kind, Error> {
+    pub(super) fn act(&mut self, action: Action) -> Result<Kind, Error> {
         self.request(action).map_err(|error| Error::Failed(format!("the cell refused: {error}")))
     }
 }

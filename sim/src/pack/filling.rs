@@ -2,18 +2,12 @@
 
 use omega_cell::{Cell, Job, JobId};
 use omega_controllers::Controllers;
-use omega_proto::{
-    internal::{Control, command::Action, outcome::Kind},
-    v1::{
-        CancelJobRequest, CommitRequest, JobRef, JobSpec, Placement, RegisterSchedulerRequest,
-        SchedulerSession,
-    },
-};
-use omega_schedulers::{Planner, Scheduler, Settings};
+use omega_proto::v1::{JobSpec, Placement};
+use omega_schedulers::{Scheduler, Settings};
 
 use crate::{
     Error,
-    engine::{World, array, machine},
+    engine::{Instance, World, array, node_spec},
     limits::POD_ROUNDS,
     workload::{Node, Pod},
 };
@@ -21,22 +15,14 @@ use crate::{
 pub(super) struct Filling {
     world: World,
     controllers: Controllers,
-    planner: Planner,
-    session: SchedulerSession,
-    commits: u64,
+    instance: Instance,
 }
 
 impl Filling {
     pub(super) fn new(name: &str, scheduler: Box<dyn Scheduler>, seed: u64) -> Result<Self, Error> {
         let mut world = World::new(None)?;
-        let (scheduler_name, instance) = (name.into(), "only".into());
-        let request =
-            RegisterSchedulerRequest { scheduler: scheduler_name, instance, ..Default::default() };
-        let Kind::SchedulerSession(session) = world.act(Action::RegisterScheduler(request))? else {
-            unreachable!("registering answers with a session")
-        };
-        let planner = Planner::new(scheduler, Settings::default(), seed);
-        Ok(Self { world, controllers: Controllers::default(), planner, session, commits: 0 })
+        let instance = Instance::start(&mut world, name, 0, scheduler, Settings::default(), seed)?;
+        Ok(Self { world, controllers: Controllers::default(), instance })
     }
 
     pub(super) fn cell(&self) -> &Cell {
@@ -44,14 +30,14 @@ impl Filling {
     }
 
     pub(super) fn add_node(&mut self, node: &Node) -> Result<(), Error> {
-        self.world.join(machine(&node.name, &node.capacity.into(), &node.gpu_model))
+        self.world.join(node_spec(&node.name, &node.capacity.into(), &node.gpu_model))
     }
 
     /// Submits a pod, and cancels it unless the scheduler places it.
     pub(super) fn offer(&mut self, name: String, pod: &Pod) -> Result<(), Error> {
         let gpu_models = pod.gpu_models.as_deref().unwrap_or_default().to_vec();
         let id = self.world.submit(JobSpec {
-            scheduler: self.session.scheduler.clone(),
+            scheduler: self.instance.session.scheduler.clone(),
             placement: Some(Placement { gpu_models, ..Placement::default() }),
             ..array(name, 1, &pod.needs.into())
         })?;
@@ -62,8 +48,7 @@ impl Filling {
             }
         }
         if self.waits(id) {
-            let job = Some(JobRef { id: id.0, ..JobRef::default() });
-            self.world.act(Action::CancelJob(CancelJobRequest { job, ..Default::default() }))?;
+            self.world.cancel(id)?;
         }
         Ok(())
     }
@@ -75,23 +60,17 @@ impl Filling {
     /// Answers whether another round might do more.
     fn run_round(&mut self) -> Result<bool, Error> {
         let now_ms = self.world.now_ms();
-        if let Some(transactions) = self.planner.plan(&self.world.cell, &self.session, now_ms) {
-            self.commits += 1;
-            let session = Some(self.session.clone());
-            let request = CommitRequest { session, sequence: self.commits, transactions };
-            if let Kind::Committed(response) = self.world.act(Action::Commit(request))? {
-                self.planner.settled(&response);
-            }
+        if let Some(transactions) = self.instance.plan(&self.world.cell, now_ms) {
+            self.instance.commit(&mut self.world, transactions)?;
         }
-        crate::engine::check_sound(&self.planner)?;
-        Ok(self.planner.wake_at_ms().is_some_and(|at_ms| at_ms <= now_ms))
+        self.instance.check_sound()?;
+        Ok(self.instance.planner.wake_at_ms().is_some_and(|at_ms| at_ms <= now_ms))
     }
 
     fn control(&mut self) -> Result<(), Error> {
         loop {
             let revision = self.cell().revision();
-            let operations = self.controllers.step(&self.world.cell, self.world.now_ms());
-            self.world.act(Action::Control(Control { operations }))?;
+            self.world.control(&mut self.controllers)?;
             if self.cell().revision() == revision {
                 return Ok(());
             }

@@ -12,7 +12,7 @@ mod settings;
 mod statistics;
 mod tables;
 
-use std::{collections::BTreeSet, fmt, num::NonZero, path::PathBuf, thread};
+use std::{collections::BTreeSet, fmt, num::NonZero, path::PathBuf};
 
 use self::{experiment::Experiment, folder::Folder, provenance::Provenance, results::Results};
 use crate::{Error, Lab};
@@ -83,8 +83,7 @@ impl SweepArgs {
         }
         let provenance = Provenance::new(lab, &experiment, &input)?;
         let folder = Folder::claim(self.folder(), self.force)?;
-        let threads = self.threads.or(thread::available_parallelism().ok());
-        let results = Results::measure(lab, &input, points, threads.map_or(1, NonZero::get));
+        let results = Results::measure(lab, &input, points, self.threads);
 
         let figures = figures::draw(&experiment, &results);
         let report = html::report(&experiment, &provenance, &results, &figures);

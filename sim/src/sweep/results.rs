@@ -1,19 +1,15 @@
-//! Makes the runs of a sweep over several threads, and holds what they measured.
+//! Makes the runs of a sweep, and holds what they measured.
 
 use std::{
     collections::BTreeSet,
+    num::NonZero,
     panic::{self, AssertUnwindSafe},
-    sync::{
-        OnceLock,
-        atomic::{AtomicUsize, Ordering},
-    },
-    thread,
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{grid::Point, statistics::Estimate};
-use crate::{Input, Lab, Metrics};
+use crate::{Input, Lab, Metrics, threads};
 
 /// What stands for a workload's name in a metric of the whole cell.
 pub(super) const CELL: &str = "cell";
@@ -55,38 +51,39 @@ pub(super) struct Results(pub(super) Vec<Sample>);
 pub(super) struct Sample {
     pub(super) point: Point,
     /// Each seed, and its metrics or why it failed.
-    runs: Vec<(u64, OnceLock<Result<Metrics, String>>)>,
+    runs: Vec<(u64, Result<Metrics, String>)>,
 }
 
 impl Results {
-    pub(super) fn measure(lab: &Lab, input: &Input, points: Vec<Point>, threads: usize) -> Self {
-        let sample = |point: Point| {
-            let runs = point.settings.each_seed().map(|seed| (seed, OnceLock::new())).collect();
-            Sample { point, runs }
-        };
-        let samples: Vec<_> = points.into_iter().map(sample).collect();
-        let queue: Vec<_> = samples
-            .iter()
-            .flat_map(|sample| sample.runs.iter().map(move |run| (&sample.point, run)))
+    pub(super) fn measure(
+        lab: &Lab,
+        input: &Input,
+        points: Vec<Point>,
+        threads: Option<NonZero<usize>>,
+    ) -> Self {
+        let queue: Vec<_> = (points.iter())
+            .flat_map(|point| point.settings.each_seed().map(move |seed| (point, seed)))
             .collect();
-        let (next, bar) = (AtomicUsize::new(0), progress_bar(queue.len()));
-        let work = || {
-            while let Some((point, (seed, slot))) = queue.get(next.fetch_add(1, Ordering::Relaxed))
-            {
-                slot.get_or_init(|| run(lab, input, point, *seed));
-                bar.inc(1);
-            }
-        };
-        thread::scope(|scope| (0..threads.min(queue.len())).for_each(|_| _ = scope.spawn(work)));
+        let bar = progress_bar(queue.len());
+        let runs = threads::map(queue, threads, |&(point, seed)| {
+            let metrics = run(lab, input, point, seed);
+            bar.inc(1);
+            metrics
+        });
         bar.finish_and_clear();
-        Self(samples)
+        let mut runs = runs.into_iter();
+        let sample = |point: Point| Sample {
+            runs: point.settings.each_seed().zip(runs.by_ref()).collect(),
+            point,
+        };
+        Self(points.into_iter().map(sample).collect())
     }
 
     /// The point, seed and cause of each run that failed.
     pub(super) fn failures(&self) -> impl Iterator<Item = (&Point, u64, &str)> {
         self.0.iter().flat_map(|sample| {
             sample.runs.iter().filter_map(|(seed, run)| {
-                Some((&sample.point, *seed, run.get()?.as_ref().err()?.as_str()))
+                Some((&sample.point, *seed, run.as_ref().err()?.as_str()))
             })
         })
     }
@@ -107,7 +104,7 @@ impl Results {
 
 impl Sample {
     pub(super) fn successes(&self) -> impl Iterator<Item = (u64, &Metrics)> {
-        self.runs.iter().filter_map(|(seed, run)| Some((*seed, run.get()?.as_ref().ok()?)))
+        self.runs.iter().filter_map(|(seed, run)| Some((*seed, run.as_ref().ok()?)))
     }
 
     pub(super) fn estimate(&self, measure: &Measure) -> Option<Estimate> {
