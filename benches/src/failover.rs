@@ -15,14 +15,17 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     Error, Host, Result,
+    limits::MAX_KILLS,
     testbed::{STORE_ONLY, Testbed, patiently},
     timings::{Timings, millis},
     values,
 };
 
-/// As in the peer's script: the calm before a kill, to which up to one heartbeat's gap is added,
+/// The calm before a kill. This and the next two are as in the peer's script.
 const CALM: Duration = Duration::from_millis(1500);
-/// and the gap between the fresh writes that a survivor is offered.
+/// Up to one heartbeat's gap is added to it, so that kills fall anywhere between two.
+const CALM_JITTER_MS: u64 = 100;
+/// The gap between the fresh writes that a survivor is offered.
 const OFFER_EVERY: Duration = Duration::from_millis(10);
 /// An offer is given up after this long, so that few are open at once.
 const OFFER_PATIENCE: Duration = Duration::from_secs(1);
@@ -37,7 +40,7 @@ pub struct Settings {
     #[arg(value_parser = values::count(3, omega_cell::limits::MAX_MEMBERS))]
     members: u32,
     /// How many times to kill the leader
-    #[arg(long, value_name = "N", default_value_t = 9, value_parser = values::count(0, 10_000))]
+    #[arg(long, value_name = "N", default_value_t = 9, value_parser = values::count(0, MAX_KILLS))]
     kills: u32,
     /// Afterwards, how long to count elections while every core is kept busy and writes go on
     #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = values::duration)]
@@ -95,7 +98,7 @@ pub async fn run(host: &Host, settings: Settings) -> Result<Report> {
 
 /// Answers with how long the cell took no write, once it is whole again.
 async fn kill_leader(bed: &Testbed<'_>, members: u32) -> Result<Duration> {
-    sleep(CALM + Duration::from_millis(rand::random_range(0..100))).await;
+    sleep(CALM + Duration::from_millis(rand::random_range(0..CALM_JITTER_MS))).await;
     let leader = loop {
         match bed.healthy().await?.leader_id {
             0 => sleep(OFFER_EVERY).await,

@@ -10,6 +10,7 @@ use tokio::time::sleep;
 
 use crate::{
     Error, Host, Result, jobs,
+    limits::MAX_SAMPLES,
     testbed::{Testbed, patiently},
     timings::Timings,
     values,
@@ -28,7 +29,8 @@ pub struct Settings {
     #[arg(value_parser = values::count(1, MAX_ARRAY_TASKS as usize))]
     tasks: u32,
     /// Jobs of one task that are timed first, one at a time, from submission to a running process
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = values::count(0, 100_000))]
+    #[arg(long, value_name = "N", default_value_t = 200)]
+    #[arg(value_parser = values::count(0, MAX_SAMPLES))]
     samples: u32,
 }
 

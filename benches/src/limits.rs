@@ -32,5 +32,11 @@ pub(crate) const JOBS_PER_APPLY: usize = 1000;
 /// Tasks in one benchmark. Four copies of such a cell are some tens of gigabytes.
 pub(crate) const MAX_TASKS: u64 = 20_000_000;
 
+/// Kills of the leader. Each takes some seconds, so this many take most of a day.
+pub(crate) const MAX_KILLS: usize = 10_000;
+
+/// Tasks that are timed alone. They run one after another, so this many take about an hour.
+pub(crate) const MAX_SAMPLES: usize = 100_000;
+
 /// The factor on the rate of arrivals. At this, 50,000 jobs come each second.
 pub(crate) const MAX_LOAD: f64 = 1000.0;

@@ -20,7 +20,7 @@ pub struct Settings {
     #[arg(long, value_name = "NAME=COMMAND", help_heading = "Schedulers")]
     pub(super) external: Vec<External>,
     /// How long such a command may take to register
-    #[arg(long, value_name = "D", default_value = "60s", help_heading = "Schedulers")]
+    #[arg(long, value_name = "DURATION", default_value = "60s", help_heading = "Schedulers")]
     #[arg(value_parser = period)]
     pub(super) start_timeout: Span,
     /// How the racers choose nodes
@@ -39,19 +39,19 @@ pub struct Settings {
     #[arg(value_parser = values::count(0, MAX_ALTERNATES))]
     pub(super) alternates: u32,
     /// How far the racers' view is kept behind the cell, beyond what the watch takes
-    #[arg(long, value_name = "D", default_value = "0s", help_heading = "Transactions")]
+    #[arg(long, value_name = "DURATION", default_value = "0s", help_heading = "Transactions")]
     #[arg(value_parser = span)]
     pub(super) staleness: Span,
 
     /// Added to a racer's real decision time for each job
-    #[arg(long, value_name = "D", default_value = "10ms", help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", default_value = "10ms", help_heading = "Decision time")]
     #[arg(alias = "batch-t-job", value_parser = span)]
     pub(super) t_job: Span,
     /// The same for racer-1 alone, which then stands for the paper's slow service scheduler
-    #[arg(long, value_name = "D", value_parser = span, help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", value_parser = span, help_heading = "Decision time")]
     pub(super) service_t_job: Option<Span>,
     /// Added for each task that is still unplaced
-    #[arg(long, value_name = "D", default_value = "500us", help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", default_value = "500us", help_heading = "Decision time")]
     #[arg(value_parser = span)]
     pub(super) t_task: Span,
 
@@ -60,17 +60,18 @@ pub struct Settings {
     #[arg(value_parser = values::nodes())]
     pub(super) nodes: u32,
     /// What each has
-    #[arg(long, value_name = "LIST", default_value = "cpu=4,memory=16Gi", help_heading = "Cell")]
+    #[arg(long, value_name = "NAME=QUANTITY,...", help_heading = "Cell")]
+    #[arg(default_value = "cpu=4,memory=16Gi")]
     pub(super) node_resources: Capacity,
     /// The share of the cell, from 0 to 1, that holds tasks which leave only if their node fails
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, help_heading = "Cell")]
     #[arg(value_parser = values::fullness)]
     pub(super) fullness: f64,
     /// The mean time between the failures of one node [default: none fails]
-    #[arg(long, value_name = "D", value_parser = period, help_heading = "Cell")]
+    #[arg(long, value_name = "DURATION", value_parser = period, help_heading = "Cell")]
     pub(super) node_mtbf: Option<Span>,
     /// How long a node that has failed is away
-    #[arg(long, value_name = "D", default_value = "1s", help_heading = "Cell")]
+    #[arg(long, value_name = "DURATION", default_value = "1s", help_heading = "Cell")]
     #[arg(value_parser = span)]
     pub(super) node_repair: Span,
     /// Members of the store, each in its own process
@@ -87,12 +88,12 @@ pub struct Settings {
     #[arg(value_parser = values::count(1, MAX_CLAIMS))]
     pub(super) gang_size: Option<u32>,
     /// Cancels a job that still has tasks to place this long after its submission
-    #[arg(long, value_name = "D", default_value = "5s", help_heading = "Jobs")]
+    #[arg(long, value_name = "DURATION", default_value = "5s", help_heading = "Jobs")]
     #[arg(value_parser = period)]
     pub(super) abandon_after: Span,
 
     /// When to stop
-    #[arg(long, value_name = "D", default_value = "8s", help_heading = "Run")]
+    #[arg(long, value_name = "DURATION", default_value = "8s", help_heading = "Run")]
     #[arg(value_parser = period)]
     pub(super) horizon: Span,
     /// The seed of the jobs, the failures and the racers. The races themselves never repeat

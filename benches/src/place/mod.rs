@@ -79,7 +79,7 @@ pub struct Report {
     placements_per_s: f64,
     overcommitted_nodes: usize,
     transactions: u64,
-    conflicts: u64,
+    failed_transactions: u64,
     rescues: u64,
     evictions: u64,
     /// The peak resident size of the largest member.
@@ -135,7 +135,7 @@ pub async fn run(host: &Host, settings: Settings) -> Result<Report> {
             placements_per_s: placed as f64 / elapsed_s,
             overcommitted_nodes,
             transactions: total(&cell, |it| it.commits + it.conflicts + it.invalid),
-            conflicts: total(&cell, |it| it.conflicts),
+            failed_transactions: total(&cell, |it| it.conflicts + it.invalid),
             rescues: total(&cell, |it| it.rescues),
             evictions: total(&cell, |it| it.evictions),
             store_bytes,

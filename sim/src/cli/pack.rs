@@ -15,7 +15,7 @@ Examples:
   omega sim pack --node-list nodes.csv --pod-list pods.csv --seeds 10
   omega sim pack --node-list nodes.csv --pod-list pods.csv --demand 100 --placement best-fit";
 
-/// Fills nodes with pods that never leave, and measures how much GPU gets allocated
+/// Fill nodes with pods that never leave, and measure how much GPU gets allocated
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct PackArgs {

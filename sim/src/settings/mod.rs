@@ -20,7 +20,7 @@ pub struct Settings {
     #[arg(long, value_name = "N", help_heading = "Cell")]
     pub nodes: Option<u32>,
     /// What each has [default: as the input's first node, or cpu=4,memory=16Gi]
-    #[arg(long, value_name = "LIST", help_heading = "Cell")]
+    #[arg(long, value_name = "NAME=QUANTITY,...", help_heading = "Cell")]
     pub node_resources: Option<Capacity>,
     /// This many more, beside the nodes of the input or the backup
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "Cell")]
@@ -29,10 +29,10 @@ pub struct Settings {
     #[arg(long, value_name = "SHARE", default_value_t = 0.0, help_heading = "Cell")]
     pub fullness: f64,
     /// The mean time between the failures of one node [default: none fails]
-    #[arg(long, value_name = "D", help_heading = "Cell")]
+    #[arg(long, value_name = "DURATION", help_heading = "Cell")]
     pub node_mtbf: Option<Span>,
     /// How long a node that has failed is away
-    #[arg(long, value_name = "D", default_value = "10m", help_heading = "Cell")]
+    #[arg(long, value_name = "DURATION", default_value = "10m", help_heading = "Cell")]
     pub node_repair: Span,
 
     /// Multiplies the rate at which jobs arrive
@@ -45,7 +45,7 @@ pub struct Settings {
     #[arg(long, help_heading = "Jobs")]
     pub fair_share: bool,
     /// How long a task of a backup or a job file runs, if it has no time limit
-    #[arg(long, value_name = "D", default_value = "10m", help_heading = "Jobs")]
+    #[arg(long, value_name = "DURATION", default_value = "10m", help_heading = "Jobs")]
     pub task_duration: Span,
 
     /// How schedulers share the cell
@@ -89,24 +89,24 @@ pub struct Settings {
     #[arg(default_value_t = omega_schedulers::Settings::default().alternates)]
     pub alternates: usize,
     /// How far the schedulers' view is behind the cell
-    #[arg(long, value_name = "D", default_value = "0s", help_heading = "Transactions")]
+    #[arg(long, value_name = "DURATION", default_value = "0s", help_heading = "Transactions")]
     pub staleness: Span,
 
     /// Where a decision's length comes from
     #[arg(long, value_name = "KIND", default_value = "modelled", help_heading = "Decision time")]
     pub decision_time: DecisionTime,
     /// For each service job [default: 100ms; none for SWF, a backup or a job file]
-    #[arg(long, value_name = "D", help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", help_heading = "Decision time")]
     pub service_t_job: Option<Span>,
     /// For each other job [default: likewise]
-    #[arg(long, value_name = "D", help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", help_heading = "Decision time")]
     pub batch_t_job: Option<Span>,
     /// For each task [default: 5ms; none for SWF, a backup or a job file]
-    #[arg(long, value_name = "D", help_heading = "Decision time")]
+    #[arg(long, value_name = "DURATION", help_heading = "Decision time")]
     pub t_task: Option<Span>,
 
     /// When to stop [default: when the trace ends, or only services still run]
-    #[arg(long, value_name = "D", help_heading = "Run")]
+    #[arg(long, value_name = "DURATION", help_heading = "Run")]
     pub horizon: Option<Span>,
     /// How many runs to take the mean of
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Run")]
