@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Rows, Sandbox};
+use crate::harness::{Rows, Sandbox, binary};
 
 #[test]
 fn a_generated_list_is_run_and_the_same_seeds_give_the_same_bytes() {
@@ -50,6 +50,23 @@ fn bad_arguments_and_files_exit_with_2() {
     lab.omega("sim run --service-t-job 10").exits(2).says("has no unit");
     lab.omega("sim generate -o json").exits(2).says("--out");
     lab.omega("sim run --batch-schedulers 0").exits(2).says("--batch-schedulers is 0");
+}
+
+#[test]
+fn the_example_simulates_its_own_scheduler() {
+    let (lab, program) = (Sandbox::new(), binary().with_file_name("examples/simulate"));
+    assert!(program.exists(), "build it first: cargo build --workspace --example simulate");
+
+    let report = lab.command(&program).words("run --nodes 40 --horizon 30m --check").json();
+    assert_eq!(report["settings"]["placement"], "own");
+    assert!(report["workloads"]["batch"]["tasks_placed"].as_f64().unwrap() > 0.0);
+
+    // Only `frugal` itself knows this parameter.
+    let job = "{job: vague, scheduler: frugal, parameters: {max_price: low}, command: [work]}";
+    lab.write("vague.yaml", job);
+    let report = lab.command(&program).words("run vague.yaml --nodes 1").json();
+    let reason = report["outcomes"][0]["waits_because"].to_string();
+    assert!(reason.contains("max_price"), "{report:#}");
 }
 
 #[test]
