@@ -19,6 +19,7 @@ pub(crate) async fn run(options: Options, config: Config, stop: CancellationToke
     let name = options.name.clone();
     let scheduler = omega_schedulers::built_in(&name)
         .with_context(|| format!("there is no built-in scheduler {name}"))?;
+    let stop = stop.cancelled_owned();
     omega_schedulers::run(scheduler, Client::new(config)?, options, stop).await.map_err(|error| {
         let exit =
             if let Error::Client(call) = &error { Exit::of_call(call) } else { Exit::Failed };

@@ -66,7 +66,8 @@ fn race(conflict_mode: ConflictMode, commit_mode: CommitMode) {
         options.settings.conflict_mode = conflict_mode;
         options.settings.commit_mode = commit_mode;
         let racer = Racer { starting_line: Some(line.clone()) };
-        runtime().spawn(omega_schedulers::run(racer, cell.client(), options, stop.clone()));
+        let stopped = stop.clone().cancelled_owned();
+        runtime().spawn(omega_schedulers::run(racer, cell.client(), options, stopped));
     }
     auditor.until("24 tasks have raced for the 10 slots", |cell| placed(cell) == 40);
     cell.add_node("spare", "cpu=14,memory=8Gi");

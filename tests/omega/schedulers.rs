@@ -35,6 +35,7 @@ fn batch_jobs_run_while_the_service_scheduler_is_in_the_middle_of_a_decision() {
     let ((begun, has_begun), (hold, may_finish)) = (mpsc::channel(), mpsc::channel());
     let (ponderer, stop) = (Ponderer { begun, may_finish }, CancellationToken::new());
     let _stop_scheduler = stop.clone().drop_guard();
+    let stop = stop.cancelled_owned();
     runtime().spawn(omega_schedulers::run(ponderer, cell.client(), Options::new("service"), stop));
 
     cell.apply("{job: web, type: service, command: sleep 86400}");

@@ -142,6 +142,7 @@ impl<'a> Testbed<'a> {
     ) {
         self.spawn(async move {
             let name = options.name.clone();
+            let stop = stop.cancelled_owned();
             let running = omega_schedulers::run(scheduler, Client::new(config)?, options, stop);
             running.await.map_err(|error| Error::Failed(format!("{name} stopped: {error}")))
         });

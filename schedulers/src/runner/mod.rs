@@ -15,7 +15,6 @@ use omega_proto::v1::{Reason, RegisterSchedulerRequest, ResignRequest, Scheduler
 pub use program::main;
 use session::Session;
 use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, info, info_span, warn};
 
 use crate::{Planner, Scheduler, Settings};
@@ -39,6 +38,7 @@ pub struct Options {
     /// The seed of its random source.
     pub seed: u64,
     /// For experiments: how long it is kept from seeing each change to the cell. Zero unless set.
+    #[doc(hidden)]
     pub staleness: Duration,
 }
 
@@ -85,26 +85,43 @@ impl From<omega_client::Error> for Error {
     }
 }
 
-/// Runs one instance of a scheduler until `stop` is cancelled, and then resigns.
+/// Runs one instance of a scheduler until `stop` completes, and then resigns.
 ///
 /// It registers, mirrors the cell, renews its lease and commits. It waits for a cell that is down
 /// or paused, and registers again when its session ends. The scheduler runs on a thread of its own.
+/// It must be called in a Tokio runtime.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), omega_schedulers::Error> {
+/// use omega_schedulers::{Options, built_in, omega_client::{Client, Config}, run};
+///
+/// let scheduler = built_in("batch").expect("batch is built in");
+/// let client = Client::new(Config::find(None)?)?;
+/// let mut options = Options::new("packer");
+/// options.settings.alternates = 0;
+/// run(scheduler, client, options, std::future::pending()).await
+/// # }
+/// ```
 pub async fn run(
     scheduler: impl Scheduler,
     client: Client,
     options: Options,
-    stop: CancellationToken,
+    stop: impl Future<Output = ()>,
 ) -> Result<(), Error> {
     let planner = Planner::new(Box::new(scheduler), options.settings.clone(), options.seed);
     let desk = Desk::open(&options.name, planner)?;
     let span = info_span!("scheduler", name = options.name, instance = options.instance);
     let mut session = None;
     let serving = serve(&client, &options, &desk, &mut session).instrument(span);
-    let result = stop.run_until_cancelled(serving).await;
+    let result = tokio::select! {
+        biased;
+        () = stop => Ok(()),
+        Err(error) = serving => Err(error),
+    };
     if session.is_some() {
         _ = timeout(RESIGN_WITHIN, client.resign(ResignRequest { session })).await;
     }
-    result.transpose().map(drop)
+    result
 }
 
 /// Serves one session after another. `current` is the one to resign from.

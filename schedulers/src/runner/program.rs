@@ -9,11 +9,15 @@ use std::{
 use clap::Parser;
 use omega_client::{Client, Config};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 use super::{Error, Options, run};
 use crate::Scheduler;
+
+/// The exit codes are those of the `omega` binary.
+const EXIT_FAILED: u8 = 1;
+const EXIT_USAGE: u8 = 2;
+const EXIT_UNREACHABLE: u8 = 4;
 
 /// Runs one instance of an Omega scheduler until it is interrupted.
 #[derive(Parser)]
@@ -39,9 +43,9 @@ pub fn main(name: &str, scheduler: impl Scheduler) -> ExitCode {
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::from(match error {
-                Error::Client(omega_client::Error::Config(_)) => 2,
-                Error::Client(omega_client::Error::Unreachable { .. }) => 4,
-                _ => 1,
+                Error::Client(omega_client::Error::Config(_)) => EXIT_USAGE,
+                Error::Client(omega_client::Error::Unreachable { .. }) => EXIT_UNREACHABLE,
+                _ => EXIT_FAILED,
             })
         }
     }
@@ -52,14 +56,14 @@ fn serve(name: &str, scheduler: impl Scheduler, arguments: Arguments) -> Result<
     options.instance = arguments.instance.unwrap_or(options.instance);
     tokio::runtime::Runtime::new()?.block_on(async {
         let client = Client::new(Config::find(arguments.config.as_deref())?)?;
-        let stop = CancellationToken::new();
-        for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-            let (mut signals, stop) = (signal(kind)?, stop.clone());
-            tokio::spawn(async move {
-                signals.recv().await;
-                stop.cancel();
-            });
-        }
+        let mut interrupts = signal(SignalKind::interrupt())?;
+        let mut terminations = signal(SignalKind::terminate())?;
+        let stop = async {
+            tokio::select! {
+                _ = interrupts.recv() => {}
+                _ = terminations.recv() => {}
+            }
+        };
         run(scheduler, client, options, stop).await
     })
 }

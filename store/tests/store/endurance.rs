@@ -108,7 +108,7 @@ async fn serve(folder: &Path) {
 async fn schedule(client: Client) {
     let batch = omega_schedulers::built_in("batch").unwrap();
     let options = omega_schedulers::Options::new("batch");
-    omega_schedulers::run(batch, client, options, CancellationToken::new()).await.unwrap();
+    omega_schedulers::run(batch, client, options, std::future::pending()).await.unwrap();
 }
 
 async fn finish_at_once(agent: Agent) {

@@ -3,7 +3,7 @@
 use omega_cell::JobId;
 use omega_client::{Client, Error, Mirror, random_id};
 use omega_proto::v1::*;
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Agent, soon};
 
@@ -12,7 +12,7 @@ pub(crate) fn built_in(name: &str, client: &Client) -> AbortOnDropHandle<()> {
     let (scheduler, client) = (omega_schedulers::built_in(name).unwrap(), client.clone());
     let options = omega_schedulers::Options::new(name);
     AbortOnDropHandle::new(tokio::spawn(async {
-        omega_schedulers::run(scheduler, client, options, CancellationToken::new()).await.unwrap();
+        omega_schedulers::run(scheduler, client, options, std::future::pending()).await.unwrap();
     }))
 }
 
