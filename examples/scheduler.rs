@@ -5,8 +5,7 @@
 
 use std::process::ExitCode;
 
-use omega_cell::Node;
-use omega_schedulers::{Draft, Policy, Round, Scheduler, Search, score};
+use omega_schedulers::{Draft, Policy, Round, Scheduler, Search, omega_cell::Node, score};
 
 pub(crate) struct Frugal;
 

@@ -8,7 +8,7 @@ use crate::{Draft, Policy, Round, Scheduler};
 /// The names of the built-in schedulers.
 pub const BUILT_IN: [&str; 3] = ["service", "batch", "mapreduce"];
 
-/// A new built-in scheduler, by its name.
+/// A new built-in scheduler, by its name: `service`, `batch` or `mapreduce`.
 pub fn built_in(name: &str) -> Option<Box<dyn Scheduler>> {
     Some(match name {
         "service" => Box::new(Service),

@@ -2,17 +2,20 @@
 //!
 //! A scheduler is one synchronous method. It takes jobs from a [`Round`] and adds claims to a
 //! [`Draft`], by hand or through a [`Policy`]. [`main`] or [`run`] connects it to a cell, and
-//! [`kit`] to a test. All of them, and simulators, drive it through a [`Planner`].
+//! [`kit`] to a test.
+//!
+//! The crates whose types appear in its signatures are re-exported, so a scheduler needs no other
+//! dependency: [`omega_cell`], [`omega_proto`], [`rand`] and, for [`run`], [`omega_client`].
 //!
 //! ```
-//! use omega_schedulers::{Draft, Policy, Round, Scheduler, Search, kit::TestCell};
+//! use omega_schedulers::{Draft, Policy, Round, Scheduler, Search, kit::TestCell, omega_cell::Node};
 //!
 //! struct MostMemory;
 //!
 //! impl Scheduler for MostMemory {
 //!     fn schedule(&mut self, round: &mut Round, draft: &mut Draft) {
 //!         while let Some(job) = round.next_job(draft) {
-//!             let free_memory = |node: &omega_cell::Node| node.free("memory") as f64;
+//!             let free_memory = |node: &Node| node.free("memory") as f64;
 //!             draft.place(&job, Policy::new(Search::Wide).score(1.0, free_memory));
 //!         }
 //!     }
@@ -41,13 +44,21 @@ mod scheduler;
 mod settings;
 mod victims;
 
-pub use built_in::{BUILT_IN, built_in};
+pub use built_in::built_in;
 pub use draft::{ClaimError, Draft};
-pub use forecast::forecast;
-pub use planner::Planner;
-pub use policy::{Policy, Search, filter, score};
+pub use policy::{Policy, Search, score};
 #[cfg(feature = "live")]
 pub use runner::{Error, Options, main, run};
 pub use scheduler::{Round, Scheduler};
 pub use settings::Settings;
 pub use victims::Victims;
+
+pub use omega_cell;
+#[cfg(feature = "live")]
+pub use omega_client;
+pub use omega_proto;
+pub use rand;
+
+// For Omega's own crates. These can change in any release.
+#[doc(hidden)]
+pub use {built_in::BUILT_IN, forecast::forecast, planner::Planner};

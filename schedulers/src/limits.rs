@@ -30,7 +30,7 @@ pub(crate) const PATIENCE: usize = 64;
 /// Nodes that one score adds to a sample.
 pub(crate) const LEADS: usize = 4;
 
-/// The same for a score that asks for more.
+/// The most that a score may ask to add.
 pub(crate) const MOST_LEADS: usize = 64;
 
 /// Nodes, or domains, that a score looks through for those.
@@ -49,7 +49,7 @@ pub(crate) const LONGEST_BACK_OFF_MS: u64 = 60_000;
 #[cfg(feature = "live")]
 pub(crate) const REASONS: usize = 1000;
 
-/// The length of one such reason.
+/// The length of a reason for waiting. With a full heartbeat of them it makes 256 kB.
 pub(crate) const REASON_BYTES: usize = 256;
 
 /// Claims in a forecast, which someone is waiting for.

@@ -92,7 +92,7 @@ impl<'a> Round<'a> {
     /// The highest priority at which the round may have a job to hand out. A job that is not taken
     /// keeps its place, and is there again when the cell next changes.
     pub fn next_priority(&self, draft: &mut Draft) -> Option<u32> {
-        let lowest_priority = draft.lowest_priority_to_offer()?;
+        let lowest_priority = draft.lowest_priority_to_hand_out()?;
         self.queue.next_priority().filter(|&priority| priority >= lowest_priority)
     }
 
@@ -113,10 +113,10 @@ impl<'a> Round<'a> {
         if let Some(job) = draft.cell().job(id).cloned()
             && self.queue.recall(id)
         {
-            draft.offer(&job);
+            draft.begin_turn(&job);
             self.queue.reasons.get(&id).into_iter().for_each(|reason| draft.wait(id, reason));
         }
-        draft.has_offered(id)
+        draft.has_handed_out(id)
     }
 
     /// Asks for the next round to come by a time, even if no job is worth a look.
@@ -132,9 +132,9 @@ impl<'a> Round<'a> {
         priority: u32,
         namespace: Option<&str>,
     ) -> Option<Job> {
-        let lowest_priority = draft.lowest_priority_to_offer()?.max(priority);
+        let lowest_priority = draft.lowest_priority_to_hand_out()?.max(priority);
         let job = self.queue.pop(draft, lowest_priority, namespace)?;
-        draft.offer(&job);
+        draft.begin_turn(&job);
         Some(job)
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the fewest and cheapest attempts whose eviction makes room for a task.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, fmt::Debug};
 
 use omega_cell::{Attempt, AttemptId, Cell, Fit, Node, Spec, priority::may_evict};
 
@@ -61,7 +61,7 @@ impl Victims {
 
     /// By which to compare nodes, least first: the highest priority among the victims, and then
     /// how many tasks stop, with every gang counted whole.
-    pub fn cost(&self) -> (Option<u32>, u32) {
+    pub fn cost(&self) -> impl Ord + Copy + Debug + use<> {
         (self.highest_priority, self.tasks_lost)
     }
 }

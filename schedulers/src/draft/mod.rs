@@ -67,9 +67,9 @@ pub enum ClaimError {
     /// The round, or the job's share of it, is full. The job will come back.
     #[error("this round has no space for more claims of the job")]
     RoundFull,
-    /// The job did not come from this round's [`next_job`](crate::Round::next_job).
+    /// The job did not come from this [`Round`](crate::Round).
     #[error("this round has not handed out the job")]
-    NotOffered,
+    NotHandedOut,
     /// The store would refuse it.
     #[error("{}", .0.message)]
     Refused(Refusal),
@@ -87,11 +87,20 @@ impl Draft {
     }
 
     /// A seeded random source. A scheduler that uses no other can be replayed.
+    ///
+    /// ```
+    /// use omega_schedulers::{Draft, rand::Rng};
+    ///
+    /// fn jitter_ms(draft: &mut Draft) -> u64 {
+    ///     draft.rng().random_range(0..1000)
+    /// }
+    /// ```
     pub fn rng(&mut self) -> &mut impl Rng {
         &mut self.rng
     }
 
     /// The jobs that the round has handed out so far, by id.
+    #[doc(hidden)]
     pub fn handed_out(&self) -> impl Iterator<Item = JobId> {
         self.round.turns.keys().copied()
     }
@@ -110,7 +119,7 @@ impl Draft {
     /// The draft fills in the task's stage, index and spec version.
     pub fn claim_with(&mut self, task: TaskId, claim: Claim) -> Result<AttemptId, ClaimError> {
         self.turn_to(task.job)?;
-        let job = self.cell().job(task.job).ok_or(ClaimError::NotOffered)?;
+        let job = self.cell().job(task.job).ok_or(ClaimError::NotHandedOut)?;
         let (spec_version, is_gang) = (job.spec().version(), job.spec().is_gang());
         let claim = Claim { stage: task.stage, index: task.index, spec_version, ..claim };
         if is_gang && self.open_gang.is_none() && self.cell().in_demand(task) {
@@ -130,7 +139,8 @@ impl Draft {
         Ok(attempt)
     }
 
-    /// Says why a job's tasks wait. `omega explain` shows it.
+    /// Says why the tasks of a job that the round has handed out wait. `omega explain` shows the
+    /// first 256 bytes.
     pub fn wait(&mut self, job: JobId, reason: impl Into<String>) {
         let mut reason = reason.into();
         reason.truncate(reason.floor_char_boundary(REASON_BYTES));
@@ -139,7 +149,8 @@ impl Draft {
         }
     }
 
-    /// Asks for a job that gets no claims to come back at a time, if nothing brings it back sooner.
+    /// Asks for a job that the round has handed out, and that gets no claims, to come back at a
+    /// time, if nothing brings it back sooner.
     pub fn retry_at(&mut self, job: JobId, at_ms: u64) {
         if let Some(turn) = self.round.turns.get_mut(&job) {
             turn.retry_at_ms = Some(at_ms);
@@ -153,7 +164,7 @@ impl Draft {
         }
         self.close_gang();
         let (Some(turn), Some(job)) = (self.round.turns.get(&id), self.cell().job(id)) else {
-            return Err(ClaimError::NotOffered);
+            return Err(ClaimError::NotHandedOut);
         };
         let made = turn.transaction.map_or(0, |at| self.round.transactions[at].claims.len());
         let has_space = if job.spec().is_gang() {
@@ -254,17 +265,17 @@ impl Draft {
     }
 
     /// Nothing, if the round can take no more jobs.
-    pub(crate) fn lowest_priority_to_offer(&mut self) -> Option<u32> {
+    pub(crate) fn lowest_priority_to_hand_out(&mut self) -> Option<u32> {
         self.close_gang();
         (!self.is_full() && self.round.turns.len() < ROUND_JOBS).then_some(self.round.floor)
     }
 
-    pub(crate) fn offer(&mut self, job: &Job) {
+    pub(crate) fn begin_turn(&mut self, job: &Job) {
         self.turn(job.id());
         self.round.latest = Some(job.id());
     }
 
-    pub(crate) fn has_offered(&self, job: JobId) -> bool {
+    pub(crate) fn has_handed_out(&self, job: JobId) -> bool {
         self.round.turns.contains_key(&job)
     }
 

@@ -54,7 +54,7 @@ impl Draft {
     /// The store counts each node of a reservation as a claim.
     fn check_space(&mut self, job: JobId, claims: usize) -> Result<(), ClaimError> {
         self.close_gang();
-        let turn = self.round.turns.get_mut(&job).ok_or(ClaimError::NotOffered)?;
+        let turn = self.round.turns.get_mut(&job).ok_or(ClaimError::NotHandedOut)?;
         if self.claims + claims > MAX_CLAIMS {
             turn.crowded_out = true;
             return Err(ClaimError::RoundFull);

@@ -1,6 +1,5 @@
 //! How the tasks of one job choose their nodes: a search, filters and weighted scores.
 
-pub mod filter;
 pub mod score;
 
 use omega_cell::{Cell, Job, Node, NodeId};
@@ -108,7 +107,7 @@ impl<'a> Policy<'a> {
         self
     }
 
-    /// Uses only the nodes that pass a test, as well as the fit rule.
+    /// Uses only the nodes that pass a test. The job's hard rules need none: the fit rule holds them.
     #[must_use]
     pub fn filter(mut self, filter: impl Fn(&Node) -> bool + 'a) -> Self {
         self.filters.push(Box::new(filter));

@@ -202,7 +202,7 @@ fn a_draft_drops_part_of_a_gang_and_refuses_the_job_of_another_scheduler() {
             draft.claim(job.id().task(0, 0), NodeId(1)).unwrap();
         }
         assert_eq!(draft.cell().node(NodeId(1)).unwrap().used().tasks(), 0);
-        assert!(matches!(draft.claim(web.task(0, 0), NodeId(1)), Err(ClaimError::NotOffered)));
+        assert!(matches!(draft.claim(web.task(0, 0), NodeId(1)), Err(ClaimError::NotHandedOut)));
     });
     let batch = cell.start("batch", careless);
     assert_eq!((cell.plan(batch), cell.reason("gang")), (vec![], None));
