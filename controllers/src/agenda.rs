@@ -52,8 +52,8 @@ impl Controllers {
         blame::lift_cordons(cell, now_ms, &mut decision);
         self.cleanup_at_ms = decision.wake_at_ms;
         let mut operations = decision.operations;
-        let room = operations.len() + MAX_BATCH;
-        while operations.len() < room
+        let most = operations.len() + MAX_BATCH;
+        while operations.len() < most
             && let Some(object) = self.due.pop_first()
         {
             let mut decision = Decision::default();

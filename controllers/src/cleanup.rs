@@ -7,6 +7,9 @@ use crate::decision::Decision;
 
 /// Purging is costly, so one step purges only this many jobs.
 const JOBS_PER_STEP: usize = 64;
+/// Attempts are folded once they pass their bound by one part in this many. Waiting for some to
+/// gather spares the log a write for each attempt that ends.
+const FOLD_SLACK_FRACTION: usize = 50;
 
 /// How much of the past a cell keeps.
 #[derive(Clone, Copy, Debug)]
@@ -30,8 +33,7 @@ pub(crate) fn decide(cell: &Cell, retention: &Retention, now_ms: u64, decision: 
     for succeeded in [true, false] {
         let attempts = cell.ended_attempts(succeeded);
         let excess = attempts.len().saturating_sub(retention.attempts);
-        // Waiting for some to gather spares the log a write for each attempt that ends.
-        if excess > retention.attempts / 50 {
+        if excess > retention.attempts / FOLD_SLACK_FRACTION {
             attempts
                 .take(excess.min(MAX_BATCH))
                 .for_each(|id| decision.push(Kind::Fold(id.into())));

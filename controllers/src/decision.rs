@@ -6,6 +6,10 @@ use omega_proto::{
     v1::{EndCause, State},
 };
 
+/// Room that a successor would fit can go to another job, or a drain can begin again, which changes
+/// nothing about the job that waits.
+const LOOK_AGAIN_MS: u64 = 1000;
+
 /// Operations to propose, and when to look at the object again even if it has not changed.
 #[derive(Default)]
 pub(crate) struct Decision {
@@ -24,6 +28,11 @@ impl Decision {
             self.wake_at_ms = Some(self.wake_at_ms.map_or(at_ms, |earlier| earlier.min(at_ms)));
         }
         now_ms >= at_ms
+    }
+
+    /// Asks for another look soon, when what the object waits for would not bring one.
+    pub(crate) fn look_again(&mut self, now_ms: u64) {
+        self.is_due(now_ms.saturating_add(LOOK_AGAIN_MS), now_ms);
     }
 
     /// Whether a fence is down. A report changes the cell, which brings another look.

@@ -4,6 +4,8 @@
 //! operations and with when to look again. Operations carry preconditions, so acting on an old
 //! snapshot does no harm. [`Controllers`] only remembers which objects need a look; it can be
 //! thrown away at any moment.
+//!
+//! This crate is for Omega's own use, and can change in any release.
 
 mod agenda;
 mod blame;

@@ -12,9 +12,6 @@ use omega_proto::{
 
 use crate::{decision::Decision, rollout};
 
-/// Room that a successor would fit can go to another job, or a drain can begin again, which changes
-/// nothing about this job.
-pub(crate) const LOOK_AGAIN_MS: u64 = 1000;
 /// The outgoing attempts that are tried for whether their room would do. Each try can ask every node.
 const ROOM_TRIES: usize = 4;
 
@@ -133,7 +130,7 @@ impl<'a> Service<'a> {
             return;
         }
         if Fit::has_room(cell, job, None) {
-            decision.is_due(now_ms.saturating_add(LOOK_AGAIN_MS), now_ms);
+            decision.look_again(now_ms);
         } else if moving.peek().is_some() {
             self.stop(moving, decision);
         } else {

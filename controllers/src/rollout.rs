@@ -6,7 +6,7 @@ use omega_proto::{
     v1::RolloutStatus,
 };
 
-use crate::{decision::Decision, replacement::LOOK_AGAIN_MS};
+use crate::decision::Decision;
 
 /// Several times a scheduler's lease. A scheduler that takes longer is not going to place the task.
 const MOST_EXCUSED_MS: u64 = 30_000;
@@ -39,7 +39,7 @@ pub(crate) fn goes_on(
     let is_look_due = healthy <= rollout.healthy && decision.is_due(next_look_ms, now_ms);
     if is_look_due && awaits_scheduler(cell, job, rollout, now_ms) {
         // The cell does not count the time before a look that comes late.
-        decision.is_due(now_ms.saturating_add(LOOK_AGAIN_MS), now_ms);
+        decision.look_again(now_ms);
     } else if healthy > rollout.healthy || is_look_due {
         decision.push(Kind::RolloutProgress(RolloutProgress { job_id, task_version, healthy }));
     }

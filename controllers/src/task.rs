@@ -3,7 +3,7 @@
 use omega_cell::{Cell, Job, TaskId};
 use omega_proto::{internal::operation::Kind, v1::EndCause};
 
-use crate::{blame, decision::Decision, replacement::LOOK_AGAIN_MS, rollout, system};
+use crate::{blame, decision::Decision, rollout, system};
 
 pub(crate) fn decide(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decision: &mut Decision) {
     let Some((stage, status)) = job.open_stage().filter(|_| job.is_active()) else { return };
@@ -25,7 +25,7 @@ pub(crate) fn decide(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decision
     }
     // After a rollback or an uncordon its surge is about to be ended, and a successor would be in vain.
     if cell.live_attempts(task).any(|outgoing| !cell.must_go(outgoing)) {
-        decision.is_due(now_ms.saturating_add(LOOK_AGAIN_MS), now_ms);
+        decision.look_again(now_ms);
         return;
     }
     if let Some(setback) = setback {
