@@ -55,7 +55,7 @@ calls! {
         Write rollback_job(RollbackJobRequest) -> ReviseJobResponse, fill request_id;
         Read list_versions(ListVersionsRequest) -> ListVersionsResponse;
         Read list_endpoints(ListEndpointsRequest) -> ListEndpointsResponse;
-        Read watch_endpoints(ListEndpointsRequest) -> Streaming<ListEndpointsResponse>;
+        Read watch_endpoints(WatchEndpointsRequest) -> Streaming<WatchEndpointsResponse>;
         Read list_aliases(ListAliasesRequest) -> ListAliasesResponse;
         Write delete_alias(DeleteAliasRequest) -> DeleteAliasResponse, fill request_id;
     }
@@ -126,6 +126,8 @@ all_pages! {
     all_nodes: list_nodes(ListNodesRequest) -> nodes: Node;
     all_configs: list_configs(ListConfigsRequest) -> configs: Config;
     all_aliases: list_aliases(ListAliasesRequest) -> aliases: AliasReach;
+    all_versions: list_versions(ListVersionsRequest) -> versions: JobVersion;
+    all_endpoints: list_endpoints(ListEndpointsRequest) -> endpoints: Endpoint;
 }
 
 impl Client {

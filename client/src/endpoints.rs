@@ -1,6 +1,6 @@
 //! Follows where a job's healthy tasks can be reached.
 
-use omega_proto::v1::{Endpoint, JobRef, ListEndpointsRequest, ListEndpointsResponse};
+use omega_proto::v1::{Endpoint, JobRef, WatchEndpointsRequest, WatchEndpointsResponse};
 use tonic::Streaming;
 
 use crate::{Client, Error, mirror::RECONNECT_PAUSE};
@@ -9,8 +9,7 @@ use crate::{Client, Error, mirror::RECONNECT_PAUSE};
 ///
 /// ```no_run
 /// # async fn example(client: omega_client::Client) -> Result<(), omega_client::Error> {
-/// use omega_client::EndpointWatch;
-/// use omega_proto::v1::JobRef;
+/// use omega_client::{EndpointWatch, v1::JobRef};
 ///
 /// let mut watch = EndpointWatch::new(client, JobRef { name: "web".into(), ..JobRef::default() });
 /// loop {
@@ -21,7 +20,7 @@ use crate::{Client, Error, mirror::RECONNECT_PAUSE};
 pub struct EndpointWatch {
     client: Client,
     job: JobRef,
-    stream: Option<Streaming<ListEndpointsResponse>>,
+    stream: Option<Streaming<WatchEndpointsResponse>>,
     /// What was last returned.
     known: Option<Vec<Endpoint>>,
 }
@@ -35,7 +34,7 @@ impl EndpointWatch {
     /// All the endpoints: at once the first time, and later when they differ from the last answer.
     /// After the first answer it keeps trying for as long as the cell cannot be reached. Nothing is
     /// missed if the future is dropped.
-    pub async fn changed(&mut self) -> Result<ListEndpointsResponse, Error> {
+    pub async fn changed(&mut self) -> Result<WatchEndpointsResponse, Error> {
         loop {
             match self.receive().await {
                 Ok(Some(news)) if self.known.as_ref() == Some(&news.endpoints) => continue,
@@ -54,13 +53,13 @@ impl EndpointWatch {
     }
 
     /// The next message, or none if the stream has broken off.
-    async fn receive(&mut self) -> Result<Option<ListEndpointsResponse>, Error> {
+    async fn receive(&mut self) -> Result<Option<WatchEndpointsResponse>, Error> {
         let stream = match &mut self.stream {
             Some(stream) => stream,
             None => {
                 // Each stream starts from the latest state, so the watch never goes back.
                 let request =
-                    ListEndpointsRequest { job: Some(self.job.clone()), consistency: None };
+                    WatchEndpointsRequest { job: Some(self.job.clone()), consistency: None };
                 self.stream.insert(self.client.watch_endpoints(request).await?)
             }
         };

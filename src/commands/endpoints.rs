@@ -29,8 +29,8 @@ impl Endpoints {
         if self.watch {
             return watch(EndpointWatch::new(client, job), context.output).await;
         }
-        let request = ListEndpointsRequest { job: Some(job), consistency: None };
-        context.output.list("healthy tasks", client.list_endpoints(request).await?.endpoints)
+        let request = ListEndpointsRequest { job: Some(job), ..Default::default() };
+        context.output.list("healthy tasks", client.all_endpoints(request).await?)
     }
 }
 

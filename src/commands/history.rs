@@ -19,7 +19,7 @@ pub(crate) struct History {
 impl History {
     pub(super) async fn run(self, context: &Context) -> Result<()> {
         let request =
-            ListVersionsRequest { job: Some(context.job_ref(&self.job)), consistency: None };
-        context.output.list("versions", context.client()?.list_versions(request).await?.versions)
+            ListVersionsRequest { job: Some(context.job_ref(&self.job)), ..Default::default() };
+        context.output.list("versions", context.client()?.all_versions(request).await?)
     }
 }

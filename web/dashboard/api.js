@@ -29,6 +29,17 @@ export async function get(path, parameters = {}) {
   return (await call(path, parameters)).json();
 }
 
+/** The items under a key, from every page of a list. */
+export async function getAll(path, key, parameters) {
+  const all = [];
+  for (let page_token = ""; page_token !== null; ) {
+    const page = await get(path, { ...parameters, page_token });
+    all.push(...page[key]);
+    page_token = page.next_page_token;
+  }
+  return all;
+}
+
 /** The values of a stream that ends. */
 export async function getLines(path, parameters) {
   const lines = (await (await call(path, parameters)).text()).split("\n");

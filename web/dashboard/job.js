@@ -1,6 +1,6 @@
 // One job: its progress, why it waits, its versions, its tasks and the log of one.
 
-import { get, getLines } from "./api.js";
+import { get, getAll, getLines } from "./api.js";
 import { Pager, age, card, count, el, show, table, word } from "./dom.js";
 import { isEndless, progress } from "./jobs.js";
 
@@ -39,9 +39,9 @@ export function job(root, refresh, namespace, name) {
     const [page, why, versions] = await Promise.all([
       job.spec && get(`${path}/tasks`, { namespace, ...(state.value && { state: state.value }), ...pager.parameters }),
       waits && get(`${path}/explanation`, { namespace }),
-      isEndless(job) && get(`${path}/versions`, { namespace }),
+      isEndless(job) && getAll(`${path}/versions`, "versions", { namespace }),
     ]);
-    show(overview, summary(job), why && explanation(why), versions && rollout(job, versions.versions));
+    show(overview, summary(job), why && explanation(why), versions && rollout(job, versions));
     if (!page) return;
     pager.note(page);
     show(tasks, table(["Task", "Attempt", "Node", "State", "Time", "Reason"], page.tasks.map(taskRow), "No tasks."));
@@ -87,12 +87,12 @@ function explanation(why) {
 }
 
 function rollout(job, versions) {
-  const note = ({ version, cause }) =>
-    version === job.failed_rollout?.spec_version
+  const note = ({ spec_version, cause }) =>
+    spec_version === job.failed_rollout?.spec_version
       ? el("span", { class: "bad" }, `failed: ${job.failed_rollout.reason}`)
       : cause;
   const row = (it) => [
-    it.version,
+    it.spec_version,
     age(it.created_at_ms),
     it.actor,
     it.attempts,

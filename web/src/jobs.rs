@@ -58,15 +58,19 @@ pub(crate) async fn tasks(mut call: Call) -> Answer {
 }
 
 pub(crate) async fn versions(mut call: Call) -> Answer {
-    let request = ListVersionsRequest { job: call.job(), consistency: call.consistency()? };
+    let (job, consistency, (page_size, page_token)) =
+        (call.job(), call.consistency()?, call.page()?);
+    let request = ListVersionsRequest { job, consistency, page_size, page_token };
     let found = call.services()?.list_versions(request).await?.into_inner();
-    page(found.revision, "versions", found.versions, String::new())
+    page(found.revision, "versions", found.versions, found.next_page_token)
 }
 
 pub(crate) async fn endpoints(mut call: Call) -> Answer {
-    let request = ListEndpointsRequest { job: call.job(), consistency: call.consistency()? };
+    let (job, consistency, (page_size, page_token)) =
+        (call.job(), call.consistency()?, call.page()?);
+    let request = ListEndpointsRequest { job, consistency, page_size, page_token };
     let found = call.services()?.list_endpoints(request).await?.into_inner();
-    page(found.revision, "endpoints", found.endpoints, String::new())
+    page(found.revision, "endpoints", found.endpoints, found.next_page_token)
 }
 
 pub(crate) async fn cancel(mut call: Call) -> Answer {

@@ -42,10 +42,20 @@ pub(super) fn page<P, M: Message>(
 
 /// A token that is no full name would give an empty page, which passes for the end of the list.
 pub(super) fn check_name_token(token: &str) -> Result<(), Error> {
-    if token.is_empty() || token.contains('/') {
-        return Ok(());
+    if token.is_empty() || token.contains('/') { Ok(()) } else { Err(foreign_token()) }
+}
+
+/// The place that a token of numbers stands for. An empty one is the start.
+pub(super) fn numbers_in<const N: usize>(token: &str) -> Result<[u32; N], Error> {
+    if token.is_empty() {
+        return Ok([0; N]);
     }
-    Err(Error::new(Reason::Invalid, "this is not a token that the list gave").within("page_token"))
+    let numbers: Option<Vec<u32>> = token.split(' ').map(|number| number.parse().ok()).collect();
+    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or_else(foreign_token)
+}
+
+pub(super) fn foreign_token() -> Error {
+    Error::new(Reason::Invalid, "this is not a token that the list gave").within("page_token")
 }
 
 /// The objects that a caller asks for and may see.

@@ -12,7 +12,7 @@ use tonic::{Request, Response};
 use super::{
     Api, Reply, Sink, answer,
     jobs::{WATCH_PAUSE, add_warnings},
-    pages::{Selection, page},
+    pages::{Selection, check_name_token, numbers_in, page},
     streams::Stream,
 };
 use crate::{
@@ -48,9 +48,12 @@ impl Services for Api {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
         let job = JobId(caller.resolve(&cell, request.job.as_ref())?.job_id);
-        let listing = off_thread(move || ListVersionsResponse {
-            revision: cell.revision(),
-            versions: versions(&cell, job),
+        let [from] = numbers_in(&request.page_token)?;
+        let listing = off_thread(move || {
+            let rest = versions(&cell, job).skip_while(|&(version, _)| version < from);
+            let (versions, next) = page(request.page_size, rest.map(|(at, it)| (at, Some(it))));
+            let next_page_token = next.map(|version| version.to_string()).unwrap_or_default();
+            ListVersionsResponse { revision: cell.revision(), versions, next_page_token }
         });
         Ok(Response::new(listing.await?))
     }
@@ -62,7 +65,17 @@ impl Services for Api {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
         let job = JobId(caller.resolve(&cell, request.job.as_ref())?.job_id);
-        Ok(Response::new(off_thread(move || endpoints(&cell, Some(job))).await?))
+        let [index, number] = numbers_in(&request.page_token)?;
+        let listing = off_thread(move || {
+            let from = job.task(0, index);
+            let rest = cell.unended_from(from).skip_while(|it| it.id() < from.attempt(number));
+            let (endpoints, next) =
+                page(request.page_size, rest.map(|it| (it.id(), endpoint(&cell, it))));
+            let next = next.map(|id| format!("{} {}", id.task.index, id.number));
+            let (revision, next_page_token) = (cell.revision(), next.unwrap_or_default());
+            ListEndpointsResponse { revision, endpoints, next_page_token }
+        });
+        Ok(Response::new(listing.await?))
     }
 
     async fn list_aliases(
@@ -70,7 +83,7 @@ impl Services for Api {
         request: Request<ListAliasesRequest>,
     ) -> Reply<ListAliasesResponse> {
         let (caller, mut request) = Caller::of(request)?;
-        super::pages::check_name_token(&request.page_token)?;
+        check_name_token(&request.page_token)?;
         let selection = Selection::new(&caller, request.filter.take())?;
         let cell = self.0.read(&caller, request.consistency).await?;
         let listing = off_thread(move || {
@@ -95,11 +108,11 @@ impl Services for Api {
         Ok(Response::new(DeleteAliasResponse { revision: answer!(Done, outcome) }))
     }
 
-    type WatchEndpointsStream = Stream<ListEndpointsResponse>;
+    type WatchEndpointsStream = Stream<WatchEndpointsResponse>;
 
     async fn watch_endpoints(
         &self,
-        request: Request<ListEndpointsRequest>,
+        request: Request<WatchEndpointsRequest>,
     ) -> Reply<Self::WatchEndpointsStream> {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
@@ -142,13 +155,14 @@ fn reach(cell: &Cell, alias: &Alias) -> AliasReach {
     }
 }
 
-fn versions(cell: &Cell, job: JobId) -> Vec<JobVersion> {
+/// Each with its number.
+fn versions(cell: &Cell, job: JobId) -> impl Iterator<Item = (u32, JobVersion)> {
     let mut live = BTreeMap::<u32, u32>::new();
     for attempt in cell.attempts_of(job).filter(|attempt| attempt.is_live()) {
         *live.entry(attempt.spec().version()).or_default() += 1;
     }
     let mut before = None;
-    let show = |spec| JobVersion {
+    let mut show = move |spec| JobVersion {
         version: Some(SpecVersion::from(spec)),
         changed_fields: before
             .replace(spec)
@@ -156,32 +170,32 @@ fn versions(cell: &Cell, job: JobId) -> Vec<JobVersion> {
             .unwrap_or_default(),
         attempts: live.get(&spec.version()).copied().unwrap_or(0),
     };
-    cell.versions(job).map(show).collect()
+    cell.versions(job).map(move |spec| (spec.version(), show(spec)))
 }
 
-fn endpoints(cell: &Cell, job: Option<JobId>) -> ListEndpointsResponse {
-    let show = |attempt: &Attempt| {
-        let node = cell.node(attempt.node())?;
-        Some(Endpoint {
-            index: attempt.id().task.index,
-            attempt: attempt.id().number,
-            node: node.name().into(),
-            address: node.spec().address.clone(),
-            ports: super::tasks::ports(attempt),
-        })
-    };
+/// None for an attempt that is not healthy.
+fn endpoint(cell: &Cell, attempt: &Attempt) -> Option<Endpoint> {
+    let node = cell.node(attempt.node()).filter(|_| attempt.is_healthy())?;
+    Some(Endpoint {
+        index: attempt.id().task.index,
+        attempt: attempt.id().number,
+        node: node.name().into(),
+        address: node.spec().address.clone(),
+        ports: super::tasks::ports(attempt),
+    })
+}
+
+fn endpoints(cell: &Cell, job: Option<JobId>) -> WatchEndpointsResponse {
     let healthy = job.into_iter().flat_map(|job| cell.endpoints(job));
-    ListEndpointsResponse {
-        revision: cell.revision(),
-        endpoints: healthy.filter_map(show).collect(),
-    }
+    let endpoints = healthy.filter_map(|attempt| endpoint(cell, attempt)).collect();
+    WatchEndpointsResponse { revision: cell.revision(), endpoints }
 }
 
 async fn follow_endpoints(
     member: Arc<Member>,
     mut cell: Cell,
     job: JobRef,
-    sink: Sink<ListEndpointsResponse>,
+    sink: Sink<WatchEndpointsResponse>,
 ) -> Result<(), Error> {
     let (mut views, mut sent) = (member.replica.views.clone(), None);
     loop {

@@ -185,10 +185,11 @@ async fn a_watch_of_endpoints_waits_for_its_name_and_outlasts_the_store() {
 
     let stranger = cell.client(&cell.grant("stranger", Role::Submitter, &["other"]).await);
     for (job, reason) in [(named("web"), Reason::Forbidden), (numbered(id), Reason::NotFound)] {
-        let request = ListEndpointsRequest { job: job.clone(), consistency: None };
-        refused(stranger.list_endpoints(request.clone()).await, reason);
+        let request = ListEndpointsRequest { job: job.clone(), ..Default::default() };
+        refused(stranger.list_endpoints(request).await, reason);
+        let request = WatchEndpointsRequest { job: job.clone(), consistency: None };
         refused(stranger.watch_endpoints(request).await, reason);
-        let request = ListVersionsRequest { job: job.clone(), consistency: None };
+        let request = ListVersionsRequest { job: job.clone(), ..Default::default() };
         refused(stranger.list_versions(request).await, reason);
         let request = ScaleJobRequest { job: job.clone(), ..Default::default() };
         refused(stranger.scale_job(request).await, reason);
@@ -216,7 +217,7 @@ async fn a_task_with_two_attempts_is_listed_once_and_has_both_logs() {
     assert_eq!((job.healthy, running, ready, up_to_date, pending), (false, 1, 1, 0, 0));
     assert_eq!((task.attempt, task.healthy, task.spec_version), (1, true, 1));
     assert_eq!(task.reason, "ready; to be replaced by attempt 2: GET / gave 500");
-    let request = ListVersionsRequest { job: named("web"), consistency: None };
+    let request = ListVersionsRequest { job: named("web"), ..Default::default() };
     let versions = scene.admin.list_versions(request).await.unwrap().versions;
     assert_eq!(Vec::from_iter(versions.iter().map(|version| version.attempts)), [1, 1]);
 
@@ -303,4 +304,45 @@ async fn a_drain_and_stop_first_say_what_they_wait_for() {
     scene.admin.restart_job(restart).await.unwrap();
     scene.until_the_task_says("stop-first: waiting until its last attempt has surely ended").await;
     says(&scene.job().await.reason, &["rolling out version 2", "stop-first"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn endpoints_and_versions_are_the_same_at_any_page_size() {
+    let cell = LiveCell::start(1).await;
+    let admin = cell.admin();
+    let (agent, _scheduler) = (Agent::register(&admin, "n1").await, built_in("service", &admin));
+    let job_id = admin.submit(service("web", 4)).await;
+    eventually("all tasks are placed", async || {
+        let request = ListTasksRequest { job: named("web"), ..Default::default() };
+        admin.all_tasks(request).await.unwrap().iter().all(|task| task.attempt == 1).then_some(())
+    })
+    .await;
+    for index in [0, 2, 3] {
+        agent.reach(AttemptId { job_id, stage: 0, index, number: 1 }, Phase::Ready, None).await;
+    }
+    for tasks in [5, 6] {
+        let request = ScaleJobRequest { job: named("web"), tasks, ..Default::default() };
+        admin.scale_job(request).await.unwrap();
+    }
+
+    for page_size in [1, 2, 0] {
+        let request = ListEndpointsRequest { job: named("web"), page_size, ..Default::default() };
+        let first = admin.list_endpoints(request.clone()).await.unwrap();
+        assert_eq!(first.next_page_token.is_empty(), page_size == 0);
+        let endpoints = admin.all_endpoints(request).await.unwrap();
+        assert_eq!(Vec::from_iter(endpoints.iter().map(|endpoint| endpoint.index)), [0, 2, 3]);
+
+        let request = ListVersionsRequest { job: named("web"), page_size, ..Default::default() };
+        let first = admin.list_versions(request.clone()).await.unwrap();
+        assert_eq!(first.next_page_token.is_empty(), page_size == 0);
+        let versions = admin.all_versions(request).await.unwrap().into_iter();
+        let changes = versions.map(|it| (it.version.unwrap().version, it.changed_fields.concat()));
+        assert_eq!(
+            Vec::from_iter(changes),
+            [(1, "".into()), (2, "tasks".into()), (3, "tasks".into())]
+        );
+    }
+    let page_token = "1".into();
+    let garbled = ListEndpointsRequest { job: named("web"), page_token, ..Default::default() };
+    assert_eq!(refused(admin.list_endpoints(garbled).await, Reason::Invalid).field, "page_token");
 }
