@@ -1,7 +1,7 @@
 """Submits and follows jobs on an Omega cell, through its HTTP API."""
 
 from ._client import Client
-from ._connection import Config, OmegaError, Refused, Unreachable
+from ._connection import Config, OmegaError, Refused, TimedOut, Unreachable
 from ._objects import Applied, Job, Stage, State, Task
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "Stage",
     "State",
     "Task",
+    "TimedOut",
     "Unreachable",
 ]

@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import math
 import secrets
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -64,10 +66,14 @@ class Client:
         """Lists a job's tasks, or those in one state."""
         return self._pages(f"{_path(job)}/tasks", "tasks", {"state": state})
 
-    def wait(self, job: str | int) -> Job:
-        """Waits until a job has ended, or a service is healthy or its update has failed."""
+    def wait(self, job: str | int, timeout_s: float | None = None) -> Job:
+        """Waits until a job has ended, or a service is healthy or its update has failed.
+
+        After `timeout_s` seconds it raises `TimedOut`, and the job goes on.
+        """
+        until = math.inf if timeout_s is None else time.monotonic() + timeout_s
         run = _path(self.job(job)["id"])
-        with self._connection.request("GET", f"{run}/wait", {}, wait=True) as response:
+        with self._connection.request("GET", f"{run}/wait", {}, wait_until=until) as response:
             return cast(Job, json.load(response))
 
     def logs(self, job: str | int, index: int | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import os
 import ssl
 import time
@@ -39,6 +40,10 @@ class Unreachable(OmegaError):
     """No member gave a final answer. A change may or may not have been made."""
 
 
+class TimedOut(OmegaError):
+    """A wait's time ran out. The job goes on."""
+
+
 @dataclass(frozen=True)
 class Config:
     """The content of a `client.toml`."""
@@ -59,8 +64,13 @@ class Config:
             keys = tomllib.loads(path.read_text("utf-8-sig"))
         except (OSError, ValueError) as error:
             raise OmegaError(f"cannot read {path}: {error}") from None
+        if unknown := keys.keys() - {"members", "token", "authority"}:
+            raise OmegaError(f"{path} has the unknown key `{min(unknown)}`")
         if not keys.get("members") or not isinstance(keys["members"], list):
             raise OmegaError(f"{path} lists no members")
+        texts = [*keys["members"], keys.get("token", ""), keys.get("authority", "")]
+        if not all(isinstance(text, str) for text in texts):
+            raise OmegaError(f"in {path}, each member, the token and the authority need quotes")
         token = os.environ.get("OMEGA_TOKEN") or keys.get("token", "")
         return cls(keys["members"], token.strip(), keys.get("authority"))
 
@@ -72,28 +82,36 @@ class Connection:
         self._patience_s = patience_s
         self._tls = None
         if config.authority:
-            self._tls = ssl.create_default_context(cadata=config.authority)
+            try:
+                self._tls = ssl.create_default_context(cadata=config.authority)
+            except (ssl.SSLError, TypeError) as error:
+                raise OmegaError(f"the `authority` is no certificate: {error}") from None
         elif any(urlsplit(f"//{member}").hostname not in LOOPBACK for member in self._members):
             raise OmegaError("beyond loopback, the configuration needs an `authority` for TLS")
 
     def request(
-        self, method: str, path: str, parameters: Parameters, body: bytes = b"", wait: bool = False
+        self,
+        method: str,
+        path: str,
+        parameters: Parameters,
+        body: bytes = b"",
+        wait_until: float | None = None,
     ) -> http.client.HTTPResponse:
-        """With `wait`, the answer may take any time."""
+        """With `wait_until`, a monotonic time that may be infinite, the answer may take so long."""
         query = urlencode({key: value for key, value in parameters.items() if value is not None})
         give_up_at = None
         while True:
             member = self._members[0]
             try:
                 link = self._connect(member)
-                link.sock.settimeout(None if wait else self._patience_s)
+                link.sock.settimeout(self._time_allowed_s(wait_until))
                 # A wait that broke after hours deserves as many tries as one that just began.
                 began = time.monotonic()
                 try:
                     link.request(method, f"{path}?{query}", body or None, self._headers)
                     response = link.getresponse()
                 finally:
-                    if wait and time.monotonic() - began > self._patience_s:
+                    if wait_until is not None and time.monotonic() - began > self._patience_s:
                         give_up_at = None
                 if response.status == http.HTTPStatus.OK:
                     return response
@@ -104,11 +122,19 @@ class Connection:
                 cause: Exception = refusal
             except (OSError, http.client.HTTPException) as error:
                 cause = error
+            if wait_until is not None and time.monotonic() >= wait_until:
+                raise TimedOut("the wait's time ran out; the job goes on") from cause
             give_up_at = give_up_at or time.monotonic() + self._patience_s
             if time.monotonic() >= give_up_at:
                 raise Unreachable(f"cannot reach the cell at {member}: {cause}") from cause
             self._members = self._members[1:] + self._members[:1]
             time.sleep(PAUSE_S)
+
+    def _time_allowed_s(self, wait_until: float | None) -> float | None:
+        if wait_until is None:
+            return self._patience_s
+        # A job that has already ended is answered for, however little time is left.
+        return None if wait_until == math.inf else max(wait_until - time.monotonic(), PAUSE_S)
 
     def _connect(self, member: str) -> http.client.HTTPConnection:
         link = http.client.HTTPConnection(member, timeout=CONNECT_TIMEOUT_S)

@@ -31,6 +31,29 @@ fn the_python_example_runs_over_tls_with_a_member_down_and_tells_of_a_refusal() 
 }
 
 #[test]
+#[ignore = "needs Python with the client installed"]
+fn the_python_client_ends_a_wait_on_time_and_names_what_is_wrong_with_its_file() {
+    let python = env::var_os("OMEGA_TEST_PYTHON").expect("set OMEGA_TEST_PYTHON");
+    let cell = Sandbox::new();
+    let _up = cell.up(1, 4);
+    let run = |code: &str| {
+        cell.command(&python).arg("-c").arg(format!("from omega_client import Client\n{code}"))
+    };
+    cell.apply("[{job: slow, command: sleep 86400}, {job: quick, command: 'true'}]");
+    run("Client().wait('slow', timeout_s=0.1)").exits(1).says("TimedOut");
+    run("print(Client().wait('quick', timeout_s=600)['state'])").succeeds().prints("succeeded");
+
+    for (keys, message) in [
+        ("tokn = 'a'", "has the unknown key `tokn`"),
+        ("token = 7", "need quotes"),
+        ("authority = 'a'", "is no certificate"),
+    ] {
+        cell.write("bad.toml", format!("members = ['{}']\n{keys}", cell.config().members[0]));
+        run("Client('bad.toml')").exits(1).says("OmegaError").says(message);
+    }
+}
+
+#[test]
 #[ignore = "needs grpcurl"]
 fn the_manuals_commands_run_a_job_with_curl_and_with_grpcurl() {
     let cell = Sandbox::new();
