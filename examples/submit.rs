@@ -2,11 +2,11 @@
 
 use std::{error::Error, io::Write, process::ExitCode};
 
-use omega_client::{Client, Config};
-use omega_proto::v1::{
+use omega_client::v1::{
     ApplyRequest, Document, JobRef, JobSpec, ReadLogsRequest, State, TaskSpec, WaitJobRequest,
     document::Kind,
 };
+use omega_client::{Client, Config};
 
 #[tokio::main]
 async fn main() -> Result<ExitCode, Box<dyn Error>> {

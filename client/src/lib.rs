@@ -5,8 +5,7 @@
 //!
 //! ```no_run
 //! # async fn example() -> Result<(), omega_client::Error> {
-//! use omega_client::{Client, Config};
-//! use omega_proto::v1::ListJobsRequest;
+//! use omega_client::{Client, Config, v1::ListJobsRequest};
 //!
 //! let client = Client::new(Config::find(None)?)?;
 //! for job in client.all_jobs(ListJobsRequest::default()).await? {
@@ -35,11 +34,14 @@ pub use error::failed_to_connect;
 #[doc(hidden)]
 pub use mirror::Follower;
 pub use mirror::Mirror;
+pub use omega_proto::v1;
 pub use retry::Client;
 #[doc(hidden)]
 pub use socket::Socket;
+pub use tonic::Streaming;
 
 /// Random text that will not occur again: for a request id, or a token's secret.
+#[doc(hidden)]
 pub fn random_id() -> String {
     hex::encode(rand::random::<[u8; 20]>())
 }
