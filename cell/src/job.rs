@@ -97,6 +97,11 @@ impl Job {
         self.open_stage().map_or(0, |(_, stage)| stage.tasks.saturating_sub(succeeded + failed))
     }
 
+    /// How many of its tasks must start together: one, or all of a gang.
+    pub fn tasks_at_once(&self) -> u32 {
+        if self.spec().is_gang() { self.unfinished() } else { 1 }
+    }
+
     /// How many more tasks its `parallelism` and `workers` let it start at a priority: 0 if it is
     /// held or fenced, and `u32::MAX` if nothing caps it.
     pub fn headroom(&self, priority: u32) -> u32 {

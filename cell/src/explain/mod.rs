@@ -74,7 +74,7 @@ impl Cell {
     /// What holds a job back, as far as that can be told without asking the nodes.
     pub fn obstacle(&self, job: &Job) -> Option<(Obstacle, String)> {
         let (spec, counts) = (job.spec(), job.counts());
-        let together = if spec.is_gang() { job.unfinished() } else { 1 };
+        let together = job.tasks_at_once();
         Some(if !job.is_active() {
             (Obstacle::None, "the job has ended".into())
         } else if self.info.paused {

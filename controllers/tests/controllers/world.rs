@@ -151,7 +151,7 @@ impl World {
                 claims.find(|claim| trial.claim(job.id(), claim).is_ok())
             };
             let claims = Vec::from_iter(cell.demand(job).filter_map(first_fit));
-            if claims.len() as u32 >= if job.spec().is_gang() { job.unfinished() } else { 1 } {
+            if claims.len() as u32 >= job.tasks_at_once() {
                 self.commit(job.id(), claims);
             }
         }

@@ -27,7 +27,7 @@ impl Draft {
         let cell = self.trial.cell();
         let Some(job) = cell.job(job) else { return false };
         let (spec, priority) = (job.spec(), job.spec().priority());
-        let count = if spec.is_gang() { job.unfinished() } else { 1 };
+        let count = job.tasks_at_once();
         if job.counts().demand.min(job.headroom(priority)) < count
             || Fit::over_quota(cell, spec, priority, count).is_some()
             || (count > 1 && !self.room.may_hold(cell, spec, count))

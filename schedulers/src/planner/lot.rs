@@ -33,7 +33,7 @@ impl Class {
     /// Nothing, if the job waits only for its own tasks.
     pub(super) fn of(cell: &Cell, job: &Job) -> Option<Self> {
         let spec = job.spec();
-        let tasks = if spec.is_gang() { job.unfinished() } else { 1 };
+        let tasks = job.tasks_at_once();
         let near_itself = spec.placement().near.iter().any(|rule| rule.job == job.name());
         (job.counts().demand.min(job.headroom(spec.priority())) >= tasks).then(|| Self {
             priority: Reverse(spec.priority()),

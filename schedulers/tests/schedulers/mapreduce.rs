@@ -125,6 +125,16 @@ fn a_job_that_can_use_no_node_does_not_hold_widening_back() {
 }
 
 #[test]
+fn a_gang_that_its_quota_holds_does_not_hold_widening_back() {
+    let mut cell = cell();
+    cell.add_nodes(1, "cpu=8,memory=64Gi", "");
+    cell.apply("{quota: other, limits: {best-effort: {tasks: 2}}}");
+    cell.submit("trio", "namespace: other, priority: 0, gang: true, tasks: 3, resources: {cpu: 1}");
+    start_mapping(&mut cell, "words", 40, "workers: 2");
+    assert_eq!(cell.live("words").len(), 8);
+}
+
+#[test]
 fn a_second_job_gets_its_workers_from_the_extra_tasks_of_the_first() {
     let mut cell = widened("max-parallelism");
     start_mapping(&mut cell, "links", 40, "workers: 3");

@@ -70,7 +70,7 @@ fn scheduler(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> 
 
 fn reserver(dice: &mut Dice, seen: &Cell, world: &mut World) -> Option<Action> {
     let job = dice.any(seen.jobs().filter(|job| job.wants_room()))?;
-    let tasks = if job.spec().is_gang() { job.unfinished() } else { 1 };
+    let tasks = job.tasks_at_once();
     let rooms = vec![ReservedRoom { node_id: dice.any(seen.nodes())?.id().0, tasks }];
     let starts_at_ms = world.now_ms + u64::from(dice.within(0..100_000));
     let reserve =

@@ -150,14 +150,9 @@ impl FairShare {
     }
 }
 
-/// How many of a job's tasks must start together.
-pub(super) fn tasks_at_once(job: &Job) -> u32 {
-    if job.spec().is_gang() { job.unfinished() } else { 1 }
-}
-
 /// Whether nothing but room holds a job's next tasks back.
 pub(super) fn may_start(cell: &Cell, job: &Job) -> bool {
-    let (spec, tasks) = (job.spec(), tasks_at_once(job));
+    let (spec, tasks) = (job.spec(), job.tasks_at_once());
     job.counts().demand.min(job.headroom(spec.priority())) >= tasks
         && Fit::over_quota(cell, spec, spec.priority(), tasks).is_none()
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use omega_cell::{Cell, Job, JobId};
 
-use super::{
-    fair_share::{FairShare, tasks_at_once},
-    soonest::is_plannable,
-};
+use super::{fair_share::FairShare, soonest::is_plannable};
 use crate::Round;
 
 /// The place of a job that no other may overtake. Among these the oldest goes first.
@@ -64,7 +61,7 @@ impl Order {
     fn file(&mut self, id: JobId, cell: &Cell, round: &mut Round, shares: &FairShare) {
         self.unprotected.remove(&id);
         let Some(job) = cell.job(id).filter(|_| round.owns(id)) else { return };
-        let is_protected = is_plannable(job.spec()) && job.counts().demand <= tasks_at_once(job);
+        let is_protected = is_plannable(job.spec()) && job.counts().demand <= job.tasks_at_once();
         if cell.reservation(id).is_some() || (!is_protected && self.is_late(job)) {
             return round.set_order(id, FIRST);
         }

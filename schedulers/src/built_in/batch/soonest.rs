@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use omega_cell::{Attempt, Cell, Fit, Job, Node, NodeId, Spec, priority::may_evict};
 use omega_proto::v1::{Affinity, ReservedRoom};
 
-use super::fair_share::tasks_at_once;
 use crate::Draft;
 
 /// The nodes that are compared, beyond two for each task.
@@ -44,7 +43,7 @@ pub(super) fn is_plannable(spec: &Spec) -> bool {
 
 /// Nothing, if the job would not fit beside the services and reservations that there are.
 pub(super) fn opening(draft: &mut Draft, job: &Job, now_ms: u64) -> Option<Opening> {
-    let tasks = tasks_at_once(job) as usize;
+    let tasks = job.tasks_at_once() as usize;
     let nodes = draft.reservable_nodes(job, 2 * tasks + SPARE_NODES);
     let cell = draft.cell();
     let mut domains = BTreeMap::<&str, Vec<Slot>>::new();
@@ -141,5 +140,5 @@ fn most_tasks(job: &Job, node: &Node) -> u32 {
     let by_port = spec.ports().iter().any(|port| port.number > 0).then_some(1);
     let (devices, share) = (node.capacity().gpu_shape().0 as u32, spec.needs().gpu_shape().1);
     let by_device = 1000u32.checked_div(share).map(|each| each * devices);
-    [by_rule, by_port, by_device].into_iter().flatten().fold(tasks_at_once(job), u32::min)
+    [by_rule, by_port, by_device].into_iter().flatten().fold(job.tasks_at_once(), u32::min)
 }

@@ -62,7 +62,8 @@ fn waiting_jobs(cell: &Cell) -> Option<Vec<(Job, Fit)>> {
     }
     let waiting = jobs.into_iter().filter(|job| {
         let spec = job.spec();
-        workers::vacancies(job) > 0 && Fit::over_quota(cell, spec, spec.priority(), 1).is_none()
+        workers::vacancies(job) > 0
+            && Fit::over_quota(cell, spec, spec.priority(), job.tasks_at_once()).is_none()
     });
     Some(waiting.map(|job| (job.clone(), Fit::new(cell, job))).collect())
 }
