@@ -32,10 +32,11 @@ struct Arguments {
 
 /// The whole `main` of a program that runs one scheduler, under the name that jobs ask for.
 ///
-/// It reads `--config` and `--instance`, logs to standard error, and stops at Ctrl-C or SIGTERM.
+/// It reads `--config` and `--instance`, logs to standard error as `OMEGA_LOG` says, and stops
+/// at Ctrl-C or SIGTERM.
 pub fn main(name: &str, scheduler: impl Scheduler) -> ExitCode {
     let arguments = Arguments::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info"));
+    let filter = EnvFilter::try_from_env("OMEGA_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
     _ = log.with_writer(stderr).with_ansi(stderr().is_terminal()).try_init();
     match serve(name, scheduler, arguments) {
