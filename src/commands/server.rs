@@ -10,6 +10,7 @@ use omega_schedulers::BUILT_IN;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    exit::Exit,
     output::{note, warn},
     parts::{member, scheduler},
     signals, values,
@@ -39,6 +40,9 @@ pub(crate) struct Server {
 
 impl Server {
     pub(super) async fn run(self) -> Result<()> {
+        if self.schedulers.len() > 1 && self.schedulers.iter().any(|name| name == NONE) {
+            return Err(Exit::Usage.because("--schedulers takes `none` or names, and not both"));
+        }
         let stop = signals::stop_requested()?;
         let listener = self.listen.map(member::listen).transpose()?;
         let server = omega_store::Server::start(&self.dir, self.settings.options(listener)).await?;

@@ -79,3 +79,8 @@ fn up_once_gives_up_on_a_job_that_can_never_be_placed() {
     stuck.prints("stuck").says("job/huge").says("cpu");
     assert_eq!(sandbox.processes(), []);
 }
+
+#[test]
+fn a_member_cannot_run_both_no_scheduler_and_some() {
+    Sandbox::new().omega("server member --schedulers none,batch").exits(2).says("not both");
+}
