@@ -1,6 +1,6 @@
 //! A member's folder and a backup that were written once, and that every later version must open.
 //!
-//! Until the first release, `OMEGA_REGENERATE_FIXTURES=1` writes them anew.
+//! `OMEGA_NEW_FIXTURE=FILE` writes an archive of the present format, to check in beside the others.
 
 use std::{env, fs, path::Path, process::Command};
 
@@ -40,8 +40,8 @@ token late: Submitter
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_stored_folder_and_backup_open_whole() {
-    if env::var_os("OMEGA_REGENERATE_FIXTURES").is_some() {
-        regenerate().await;
+    if let Ok(archive) = env::var("OMEGA_NEW_FIXTURE") {
+        write_archive(&archive).await;
     }
     let mut cell = LiveCell::vacant(1);
     tar(cell.scratch(), &["--no-same-owner", "-xzf", ARCHIVE]);
@@ -97,7 +97,11 @@ async fn contents(admin: &Client) -> String {
     lines.join("\n") + "\n"
 }
 
-async fn regenerate() {
+async fn write_archive(archive: &str) {
+    assert!(
+        Path::new(archive).is_absolute() && !Path::new(archive).exists(),
+        "name a new file in full"
+    );
     let mut cell = LiveCell::start(1).await;
     populate(&mut cell, "early").await;
     // A backup is a snapshot, and this way it is known which writes the snapshot holds.
@@ -108,7 +112,7 @@ async fn regenerate() {
     cell.admin().back_up(&backup).await;
     cell.stop_all().await;
     let files = ["backup", "cell/client.toml", "cell/member-1"];
-    tar(cell.scratch(), &[&["--owner=0", "--group=0", "-czf", ARCHIVE], &files[..]].concat());
+    tar(cell.scratch(), &[&["--owner=0", "--group=0", "-czf", archive], &files[..]].concat());
 }
 
 /// Makes every kind of record, by every kind of command but `resume` and `raise_rules`.
