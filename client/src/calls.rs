@@ -128,6 +128,9 @@ all_pages! {
     all_aliases: list_aliases(ListAliasesRequest) -> aliases: AliasReach;
     all_versions: list_versions(ListVersionsRequest) -> versions: JobVersion;
     all_endpoints: list_endpoints(ListEndpointsRequest) -> endpoints: Endpoint;
+    all_schedulers: list_schedulers(ListSchedulersRequest) -> schedulers: Scheduler;
+    all_quotas: list_quotas(ListQuotasRequest) -> quotas: QuotaUsage;
+    all_tokens: list_tokens(ListTokensRequest) -> tokens: Token;
 }
 
 impl Client {

@@ -50,8 +50,8 @@ impl Conflicts {
             client.all_nodes(ListNodesRequest::default())
         )?;
         let in_use = nodes.into_iter().filter(|node| node.tasks > 0);
-        let sizes =
-            in_use.map(|it| (amounts(&it.spec.unwrap_or_default().capacity), amounts(&it.used)));
+        let sizes = in_use
+            .map(|it| (amounts(&it.spec.unwrap_or_default().capacity), amounts(&it.reserved)));
         let packing = Some(omega_sim::packing(sizes)).filter(|&packing| packing > 0.0);
         let summary = Summary { record, packing };
         context.output.show(&summary, &summary)

@@ -144,15 +144,16 @@ impl Get {
                 self.list_named(client.all_nodes(request).await?, |it, name| node::name(it) == name)
             }
             Kind::Schedulers => {
-                let all = client.list_schedulers(ListSchedulersRequest { consistency }).await?;
-                self.list_named(all.schedulers, |it, name| it.name == name)
+                let request = ListSchedulersRequest { consistency, ..Default::default() };
+                self.list_named(client.all_schedulers(request).await?, |it, name| it.name == name)
             }
             Kind::Members => {
                 let all = client.list_members(ListMembersRequest { consistency }).await?;
                 self.list_named(Member::all(all), Member::answers_to)
             }
             Kind::Quotas => {
-                let mut all = client.list_quotas(ListQuotasRequest { consistency }).await?.quotas;
+                let request = ListQuotasRequest { consistency, ..Default::default() };
+                let mut all = client.all_quotas(request).await?;
                 if let Some(namespace) = &context.namespace {
                     all.retain(|it| quota::spec(it).namespace == *namespace);
                 }

@@ -65,7 +65,7 @@ impl Token {
         match self {
             Self::Create(command) => command.run(context).await,
             Self::List => {
-                let tokens = context.client()?.list_tokens(ListTokensRequest {}).await?.tokens;
+                let tokens = context.client()?.all_tokens(ListTokensRequest::default()).await?;
                 context.output.list("tokens", tokens)
             }
             Self::Revoke { name } => {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use anyhow::Result;
 use console::style;
 use omega_cell::{Cell, JobId};
-use omega_proto::v1::{ListSchedulersRequest, ReadLogsRequest, Scheduler};
+use omega_proto::v1::{ListMembersRequest, ReadLogsRequest, Scheduler};
 use omega_views::{job::JobView, task};
 use serde_json::{Value, json};
 
@@ -43,8 +43,8 @@ impl Summary {
         outcomes: Vec<Outcome>,
         elapsed: Duration,
     ) -> Result<Self> {
-        let listed = ready.client.list_schedulers(ListSchedulersRequest::default()).await?;
-        let cell = ready.mirror.clone().reach(listed.revision).await?;
+        let present = ready.client.list_members(ListMembersRequest::default()).await?.revision;
+        let cell = ready.mirror.clone().reach(present).await?;
         let mut jobs = Vec::new();
         for outcome in outcomes {
             let job = &outcome.job;
@@ -64,7 +64,7 @@ impl Summary {
         let nodes = cell.nodes().filter(|node| node.is_ready()).map(|node| node.name().to_owned());
         let mut nodes: Vec<_> = nodes.collect();
         nodes.sort_by_key(|name| (name.len(), name.clone()));
-        Ok(Self { jobs, nodes, schedulers: listed.schedulers, elapsed })
+        Ok(Self { jobs, nodes, schedulers: cell.schedulers().cloned().collect(), elapsed })
     }
 
     pub(super) fn outcomes(&self) -> impl Iterator<Item = &Outcome> {

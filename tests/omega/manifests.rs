@@ -116,6 +116,7 @@ fn a_workload_neither_replaces_nor_deletes_one_of_another_kind_with_its_name() {
         sandbox.omega(command).exits(1).says("web is running as a Deployment");
     }
     sandbox.omega("apply -f Service").succeeds().says("leads nowhere yet");
+    sandbox.omega("describe alias web").succeeds().prints("app=wbe");
     sandbox.omega("delete alias web").succeeds().prints("alias/web deleted");
     sandbox.omega("delete -f Deployment").succeeds().prints("job/web deleted");
 }

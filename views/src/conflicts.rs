@@ -27,10 +27,10 @@ pub struct Losses<'a>(pub &'a GetConflictsResponse);
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (record, all) = (&self.record, total(&self.record.schedulers));
-        let length = span(record.to_ms.saturating_sub(record.from_ms));
+        let length = span(record.ended_at_ms.saturating_sub(record.started_at_ms));
         let (failed, transactions) = (failed(&all), all.commits + failed(&all));
         let overview = fields([
-            ("Window", format!("the last {length}, from {}", timestamp(record.from_ms))),
+            ("Window", format!("the last {length}, from {}", timestamp(record.started_at_ms))),
             ("Transactions", format!("{transactions}, of which {failed} failed")),
             ("Conflict fraction", format!("{:.3}", fraction(&all))),
             ("Packing now", percent(self.packing)),
@@ -52,8 +52,8 @@ impl Json for GetConflictsResponse {
     fn json(&self) -> Value {
         let window = json!({
             "revision": self.revision,
-            "started_at_ms": self.from_ms,
-            "ended_at_ms": self.to_ms,
+            "started_at_ms": self.started_at_ms,
+            "ended_at_ms": self.ended_at_ms,
         });
         let rest = json!({"periods": self.periods.json(), "latest": self.latest.json()});
         merged([window, tallies(&self.schedulers), Losses(self).json(), rest])
@@ -206,7 +206,7 @@ impl Row for SchedulerTally {
 
 impl Json for ConflictPeriod {
     fn json(&self) -> Value {
-        let window = json!({"started_at_ms": self.from_ms, "ended_at_ms": self.to_ms});
+        let window = json!({"started_at_ms": self.started_at_ms, "ended_at_ms": self.ended_at_ms});
         merged([window, tallies(&self.schedulers)])
     }
 }
@@ -216,7 +216,8 @@ impl Row for ConflictPeriod {
         &["FROM", "TRANSACTIONS", "FAILED", "FRACTION", "PLACED", "REFUSED", "RESCUES", "WAIT"];
 
     fn cells(&self) -> Vec<String> {
-        let all = SchedulerTally { scheduler: timestamp(self.from_ms), ..total(&self.schedulers) };
+        let all =
+            SchedulerTally { scheduler: timestamp(self.started_at_ms), ..total(&self.schedulers) };
         all.cells().into_iter().take(Self::HEADINGS.len()).collect()
     }
 }
@@ -289,7 +290,7 @@ impl Json for Conflict {
         let (refusal, job) = (self.refusal.clone().unwrap_or_default(), self.job.as_ref());
         json!({
             "revision": self.revision,
-            "occurred_at_ms": self.time_ms,
+            "occurred_at_ms": self.occurred_at_ms,
             "loser": self.loser,
             "winner": given(&refusal.winner),
             "job": job.map(|job| &job.name),
@@ -315,7 +316,7 @@ impl Row for Conflict {
             message => message.strip_prefix(&format!("{}: ", self.node)).unwrap_or(message).into(),
         };
         vec![
-            timestamp(self.time_ms),
+            timestamp(self.occurred_at_ms),
             self.loser.clone(),
             winner(&refusal.winner),
             self.job

@@ -10,7 +10,7 @@ impl Json for Event {
     fn json(&self) -> Value {
         json!({
             "revision": self.revision,
-            "occurred_at_ms": self.time_ms,
+            "occurred_at_ms": self.occurred_at_ms,
             "actor": self.actor,
             "action": self.action,
             "object": self.object,
@@ -27,7 +27,7 @@ impl Row for Event {
     fn cells(&self) -> Vec<String> {
         vec![
             self.revision.to_string(),
-            timestamp(self.time_ms),
+            timestamp(self.occurred_at_ms),
             self.actor.clone(),
             self.action.clone(),
             self.object.clone(),

@@ -56,7 +56,7 @@ pub fn details(node: &Node) -> String {
         ("Taints", pairs(&spec.taints)),
         ("GPU model", spec.gpu_model),
         ("Capacity", amounts(&spec.capacity).to_string()),
-        ("Reserved", amounts(&node.used).to_string()),
+        ("Reserved", amounts(&node.reserved).to_string()),
         ("Tasks", format!("{} of at most {}", node.tasks, spec.max_tasks)),
     ])
 }
@@ -76,7 +76,7 @@ impl Json for Node {
             "taints": spec.taints,
             "gpu_model": given(&spec.gpu_model),
             "capacity": amounts(&spec.capacity).json(),
-            "reserved": amounts(&self.used).json(),
+            "reserved": amounts(&self.reserved).json(),
             "tasks": self.tasks,
             "max_tasks": spec.max_tasks,
         })
@@ -102,10 +102,10 @@ impl Row for Node {
 
     fn cells(&self) -> Vec<String> {
         let spec = self.spec.clone().unwrap_or_default();
-        let (used, capacity) = (amounts(&self.used), amounts(&spec.capacity));
+        let (reserved, capacity) = (amounts(&self.reserved), amounts(&spec.capacity));
         let share = |resource, show: fn(u64) -> String| match capacity.get(resource) {
             0 => String::new(),
-            all => format!("{}/{}", show(used.get(resource)), show(all)),
+            all => format!("{}/{}", show(reserved.get(resource)), show(all)),
         };
         let (drivers, mut labels) = (drivers(&spec), spec.labels);
         // Every node has these, and `describe` shows them.

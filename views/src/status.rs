@@ -38,16 +38,18 @@ fn problems(status: &GetStatusResponse) -> Vec<String> {
 
 pub fn details(status: &GetStatusResponse) -> String {
     let (nodes, jobs) = (status.nodes.clone().unwrap_or_default(), status.jobs.unwrap_or_default());
-    let (used, capacity, problems) =
-        (amounts(&nodes.used), amounts(&nodes.capacity), problems(status));
-    let reserved =
-        |resource, show: fn(u64) -> String| match (used.get(resource), capacity.get(resource)) {
-            (_, 0) => String::new(),
-            (used, all) => {
-                let percent = 100.0 * used as f64 / all as f64;
-                format!("{} of {} reserved ({percent:.0}%)", show(used), show(all))
-            }
-        };
+    let (reserved, capacity, problems) =
+        (amounts(&nodes.reserved), amounts(&nodes.capacity), problems(status));
+    let reserved = |resource, show: fn(u64) -> String| match (
+        reserved.get(resource),
+        capacity.get(resource),
+    ) {
+        (_, 0) => String::new(),
+        (reserved, all) => {
+            let percent = 100.0 * reserved as f64 / all as f64;
+            format!("{} of {} reserved ({percent:.0}%)", show(reserved), show(all))
+        }
+    };
     let overview = fields([
         (
             "Cell",
@@ -106,7 +108,7 @@ impl Json for GetStatusResponse {
                 "cordoned": nodes.cordoned,
                 "lost": nodes.lost,
                 "capacity": amounts(&nodes.capacity).json(),
-                "reserved": amounts(&nodes.used).json(),
+                "reserved": amounts(&nodes.reserved).json(),
             },
             "jobs": {
                 "pending": jobs.pending,

@@ -61,7 +61,7 @@ impl Json for NodeUsage {
             "tasks": node.tasks,
             "usage": self.tasks.json(),
             "machine": self.machine.json(),
-            "reserved": amounts(&node.used).json(),
+            "reserved": amounts(&node.reserved).json(),
             "capacity": capacity(self).json(),
             "unavailable": given(&self.unavailable),
         })
@@ -80,7 +80,7 @@ impl Row for NodeUsage {
             node.tasks.to_string(),
             tasks_cpu,
             tasks_memory,
-            amounts(&node.used).to_string(),
+            amounts(&node.reserved).to_string(),
             joined("", self.machine.map(|it| cpu(it.cpu_millis))),
             joined("", self.machine.map(|it| memory(it.memory_bytes))),
         ]

@@ -64,9 +64,10 @@ pub(crate) async fn nodes(mut call: Call) -> Answer {
 }
 
 pub(crate) async fn quotas(mut call: Call) -> Answer {
-    let request = ListQuotasRequest { consistency: call.consistency()? };
+    let (consistency, (page_size, page_token)) = (call.consistency()?, call.page()?);
+    let request = ListQuotasRequest { consistency, page_size, page_token };
     let found = call.cells()?.list_quotas(request).await?.into_inner();
-    page(found.revision, "quotas", found.quotas, String::new())
+    page(found.revision, "quotas", found.quotas, found.next_page_token)
 }
 
 pub(crate) async fn events(mut call: Call) -> Answer {

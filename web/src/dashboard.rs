@@ -48,10 +48,10 @@ async fn nodes(call: Call) -> Answer {
 
 fn brief(node: &Node) -> Value {
     let capacity = node.spec.as_ref().map(|spec| amounts(&spec.capacity)).unwrap_or_default();
-    let used = amounts(&node.used);
+    let reserved = amounts(&node.reserved);
     let percent = |resource| match capacity.get(resource) {
         0 => None,
-        all => Some((100.0 * used.get(resource) as f64 / all as f64).round() as u64),
+        all => Some((100.0 * reserved.get(resource) as f64 / all as f64).round() as u64),
     };
     let percents = ["cpu", "memory", "gpu"].map(percent);
     json!([node::name(node), node::standing(node), percents, node.tasks_by_scheduler])

@@ -44,9 +44,9 @@ fn of_cell(status: &GetStatusResponse) -> Vec<MetricFamily> {
     let by_state = |name, help, counts: &[(&str, u32)]| {
         family(name, help, "state", counts.iter().map(|&(state, count)| (state, count.into())))
     };
-    let (capacity, used) = (amounts(&nodes.capacity), amounts(&nodes.used));
+    let (capacity, reserved) = (amounts(&nodes.capacity), amounts(&nodes.reserved));
     let resource = |name, help, resource, unit: f64| {
-        let amounts = [("capacity", &capacity), ("reserved", &used)];
+        let amounts = [("capacity", &capacity), ("reserved", &reserved)];
         family(name, help, "of", amounts.map(|(of, it)| (of, it.get(resource) as f64 / unit)))
     };
     vec![

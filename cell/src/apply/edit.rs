@@ -110,7 +110,7 @@ impl<'a> Edit<'a> {
     pub(super) fn event(&mut self, action: &str, object: String, namespace: &str, detail: String) {
         self.cell.ledger.add_event(v1::Event {
             revision: self.revision,
-            time_ms: self.now_ms,
+            occurred_at_ms: self.now_ms,
             actor: self.actor.into(),
             action: action.into(),
             object,

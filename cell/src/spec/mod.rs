@@ -31,7 +31,7 @@ pub use {
     documents::check_together,
     job::complete,
     labels::{show_requirement, show_selectors},
-    names::namespace_or_default,
+    names::{check_label, namespace_or_default},
     node::complete_node,
     quota::check_quota,
     schedule::Schedule,
@@ -42,7 +42,7 @@ pub(crate) use {
     containers::containers_of,
     fields::{at_most, invalid, require},
     imports::all as imports_of,
-    names::{check_label, check_name, check_unix_user},
+    names::{check_name, check_unix_user},
 };
 
 use crate::{Abilities, JobId, Resources};

@@ -18,7 +18,7 @@ fn is_label(text: &str) -> bool {
 }
 
 /// A DNS label, as namespaces and ports have.
-pub(crate) fn check_label(field: &str, text: &str) -> Result<(), Error> {
+pub fn check_label(field: &str, text: &str) -> Result<(), Error> {
     require!(
         is_label(text),
         field,

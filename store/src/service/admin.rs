@@ -9,7 +9,7 @@ use omega_proto::{
 use tokio::time::timeout;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, answer, streams::Stream};
+use super::{Api, Reply, answer, pages::page_by_name, streams::Stream};
 use crate::{
     access::{Caller, hash},
     core::{
@@ -36,8 +36,12 @@ impl Admin for Api {
     }
 
     async fn list_tokens(&self, request: Request<ListTokensRequest>) -> Reply<ListTokensResponse> {
-        let cell = self.0.read(&Caller::of(request)?.0, None).await?;
-        Ok(Response::new(ListTokensResponse { tokens: cell.tokens().cloned().collect() }))
+        let (caller, request) = Caller::of(request)?;
+        let cell = self.0.read(&caller, None).await?;
+        let all = cell.tokens().map(|token| (token.name.as_str(), token));
+        let (tokens, next_page_token) =
+            page_by_name(request.page_size, &request.page_token, all, Clone::clone);
+        Ok(Response::new(ListTokensResponse { tokens, next_page_token }))
     }
 
     async fn revoke_token(

@@ -10,7 +10,13 @@ use omega_proto::{
 use prost::Message;
 use tonic::{Request, Response};
 
-use super::{Api, Reply, Sink, conflicts, events, pages::page, status, streams::Stream, usage};
+use super::{
+    Api, Reply, Sink, conflicts, events,
+    pages::{page, page_by_name},
+    status,
+    streams::Stream,
+    usage,
+};
 use crate::{
     access::Caller,
     core::{View, Watcher},
@@ -63,10 +69,11 @@ impl Cells for Api {
     ) -> Reply<ListSchedulersResponse> {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
-        Ok(Response::new(ListSchedulersResponse {
-            revision: cell.revision(),
-            schedulers: cell.schedulers().cloned().collect(),
-        }))
+        let all = cell.schedulers().map(|scheduler| (scheduler.name.as_str(), scheduler));
+        let (schedulers, next_page_token) =
+            page_by_name(request.page_size, &request.page_token, all, Clone::clone);
+        let revision = cell.revision();
+        Ok(Response::new(ListSchedulersResponse { revision, schedulers, next_page_token }))
     }
 
     async fn list_members(
@@ -81,22 +88,12 @@ impl Cells for Api {
     async fn list_quotas(&self, request: Request<ListQuotasRequest>) -> Reply<ListQuotasResponse> {
         let (caller, request) = Caller::of(request)?;
         let cell = self.0.read(&caller, request.consistency).await?;
-        let show = |quota: &Quota| {
-            let spec = quota.spec.as_ref().filter(|spec| caller.sees(&spec.namespace))?;
-            let used = spec.limits.iter().map(|limit| {
-                let usage = cell.usage(&spec.namespace, limit.band()).cloned().unwrap_or_default();
-                BandLimit {
-                    band: limit.band,
-                    resources: Some(usage.resources().into()),
-                    tasks: Some(usage.tasks().into()),
-                }
-            });
-            Some(QuotaUsage { quota: Some(quota.clone()), used: used.collect() })
-        };
-        Ok(Response::new(ListQuotasResponse {
-            revision: cell.revision(),
-            quotas: cell.quotas().filter_map(show).collect(),
-        }))
+        let all = cell.quotas().filter_map(|it| Some((it.spec.as_ref()?.namespace.as_str(), it)));
+        let seen = all.filter(|(namespace, _)| caller.sees(namespace));
+        let show = |quota| quota_usage(&cell, quota);
+        let (quotas, next_page_token) =
+            page_by_name(request.page_size, &request.page_token, seen, show);
+        Ok(Response::new(ListQuotasResponse { revision: cell.revision(), quotas, next_page_token }))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
@@ -178,6 +175,16 @@ async fn catch_up(watcher: &mut Watcher, view: &View, sink: &Sink<WatchResponse>
     true
 }
 
+fn quota_usage(cell: &Cell, quota: &Quota) -> QuotaUsage {
+    let spec = quota.spec.clone().unwrap_or_default();
+    let used = spec.limits.iter().map(|limit| {
+        let usage = cell.usage(&spec.namespace, limit.band()).cloned().unwrap_or_default();
+        let (resources, tasks) = (Some(usage.resources().into()), Some(usage.tasks().into()));
+        BandLimit { band: limit.band, resources, tasks }
+    });
+    QuotaUsage { quota: Some(quota.clone()), used: used.collect() }
+}
+
 fn nodes(cell: &Cell, request: &ListNodesRequest) -> ListNodesResponse {
     let show = |node| match request.by_scheduler {
         true => {
@@ -202,7 +209,7 @@ pub(super) fn show_node(node: &omega_cell::Node) -> Node {
         id: node.id().0,
         spec,
         state: node.state().into(),
-        used: Some(used.resources().into()),
+        reserved: Some(used.resources().into()),
         tasks: used.tasks(),
         cordon: node.cordon().cloned(),
         tasks_by_scheduler: Default::default(),

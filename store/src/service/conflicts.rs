@@ -39,8 +39,8 @@ pub(super) fn report(
     let running = cell.schedulers().filter(|it| !it.instances.is_empty());
     Ok(GetConflictsResponse {
         revision: cell.revision(),
-        from_ms,
-        to_ms,
+        started_at_ms: from_ms,
+        ended_at_ms: to_ms,
         schedulers: sum(&slices, only, running.map(|scheduler| scheduler.name.as_str())),
         latest,
         periods: periods(&slices, only, from_ms..to_ms, request.periods),
@@ -82,7 +82,7 @@ fn show(cell: &Cell, caller: &Caller, loss: &Loss, mut refusal: Refusal) -> Conf
     }
     Conflict {
         revision: loss.revision,
-        time_ms: loss.time_ms,
+        occurred_at_ms: loss.time_ms,
         loser: loss.loser.clone(),
         job,
         node: node_name(cell, refusal.node_id),
@@ -182,7 +182,11 @@ fn periods(
         if tallies > MAX_PERIOD_TALLIES {
             break;
         }
-        periods.push(ConflictPeriod { from_ms, to_ms: from_ms + length_ms, schedulers });
+        periods.push(ConflictPeriod {
+            started_at_ms: from_ms,
+            ended_at_ms: from_ms + length_ms,
+            schedulers,
+        });
     }
     periods.reverse();
     periods

@@ -27,11 +27,11 @@ pub(super) fn latest(view: &View, caller: &Caller, request: &ListEventsRequest) 
         .flatten()
         .rev();
     let routine = steps.filter_map(|step| {
-        let (revision, time_ms, actor, action) =
+        let (revision, occurred_at_ms, actor, action) =
             (step.revision, step.time_ms, step.actor.clone(), step.routine?.into());
         Some(Event {
             revision,
-            time_ms,
+            occurred_at_ms,
             actor,
             action,
             object: "cell".into(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use omega_cell::{
     Cell, Job, JobId,
-    spec::{meets, namespace_or_default},
+    spec::{check_label, meets, namespace_or_default},
 };
 use omega_proto::{
     internal::StoredConfig,
@@ -40,6 +40,18 @@ pub(super) fn page<P, M: Message>(
     (items, None)
 }
 
+/// One page of a short table that is in order of names, and the token of the next: its first name.
+pub(super) fn page_by_name<'a, T, M: Message>(
+    size: u32,
+    token: &str,
+    all: impl Iterator<Item = (&'a str, T)>,
+    show: impl Fn(T) -> M,
+) -> (Vec<M>, String) {
+    let rest = all.skip_while(|&(name, _)| name < token);
+    let (items, next) = page(size, rest.map(|(name, item)| (name, Some(show(item)))));
+    (items, next.unwrap_or_default().into())
+}
+
 /// A token that is no full name would give an empty page, which passes for the end of the list.
 pub(super) fn check_name_token(token: &str) -> Result<(), Error> {
     if token.is_empty() || token.contains('/') { Ok(()) } else { Err(foreign_token()) }
@@ -71,8 +83,10 @@ impl Selection {
         let filter = filter.unwrap_or_default();
         let mut prefix = String::new();
         if !filter.all_namespaces {
-            caller.check_namespace(&filter.namespace)?;
-            prefix = format!("{}/", namespace_or_default(&filter.namespace));
+            let namespace = namespace_or_default(&filter.namespace);
+            check_label("filter.namespace", namespace)?;
+            caller.check_namespace(namespace)?;
+            prefix = format!("{namespace}/");
         }
         Ok(Self { caller: caller.clone(), filter, prefix })
     }

@@ -14,7 +14,7 @@ pub(super) fn nodes(cell: &Cell) -> NodeTotals {
         }
         *if node.cordon().is_some() { &mut totals.cordoned } else { &mut totals.ready } += 1;
         add(totals.capacity.get_or_insert_default(), node.capacity());
-        add(totals.used.get_or_insert_default(), node.used().resources());
+        add(totals.reserved.get_or_insert_default(), node.used().resources());
     }
     totals
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use omega_cell::{Attempt, Cell, Fit, Job, JobId, NodeId, TaskId};
-use omega_proto::v1::{self, Error, ListTasksRequest, ListTasksResponse, Phase, Reason, State};
+use omega_proto::v1::{self, Error, ListTasksRequest, ListTasksResponse, Phase, State};
 
 use super::{
-    pages::{Selection, full_name, page},
+    pages::{Selection, foreign_token, full_name, page},
     progress::stage_size,
     reasons::TaskReasons,
 };
@@ -17,9 +17,8 @@ pub(super) fn list(
     caller: &Caller,
     request: &ListTasksRequest,
 ) -> Result<ListTasksResponse, Error> {
-    let (from_job, from_stage, from_index) = parse_token(&request.page_token).ok_or_else(|| {
-        Error::new(Reason::Invalid, "this is not a token that ListTasks gave").within("page_token")
-    })?;
+    let (from_job, from_stage, from_index) =
+        parse_token(&request.page_token).ok_or_else(foreign_token)?;
     let selection;
     let jobs: Box<dyn Iterator<Item = &Job>> = if request.job.is_some() {
         Box::new(cell.job(JobId(caller.resolve(cell, request.job.as_ref())?.job_id)).into_iter())

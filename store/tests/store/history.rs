@@ -61,7 +61,8 @@ async fn a_read_from_before_the_history_is_told_how_far_it_reaches() {
     says(&error, &[&format!("from {edge} to {latest}")]);
     admin.names_at(Some(At::MinRevision(first))).await.unwrap();
     let consistency = Some(Consistency { at: Some(At::ExactRevision(edge)) });
-    let then = admin.list_quotas(ListQuotasRequest { consistency }).await.unwrap();
+    let then =
+        admin.list_quotas(ListQuotasRequest { consistency, ..Default::default() }).await.unwrap();
     assert_eq!((then.revision, then.quotas.len() as u64), (edge, edge - first + 1));
 }
 

@@ -67,3 +67,40 @@ async fn a_page_is_bounded_in_items_in_bytes_and_in_what_it_looks_at() {
     assert!(!page.unwrap().into_inner().next_page_token.is_empty());
     assert_eq!(admin.names().await.len(), 6);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn schedulers_quotas_and_tokens_are_the_same_at_any_page_size() {
+    let cell = LiveCell::start(1).await;
+    let admin = cell.admin();
+    for name in ["c", "a", "b"] {
+        cell.grant(name, Role::Submitter, &[name]).await;
+        admin.apply(quota(name)).await.unwrap();
+        let (scheduler, instance) = (name.into(), name.into());
+        let request = RegisterSchedulerRequest { scheduler, instance, ..Default::default() };
+        admin.register_scheduler(request).await.unwrap();
+    }
+    for page_size in [1, 2, 0] {
+        let request = ListSchedulersRequest { page_size, ..Default::default() };
+        let first = admin.list_schedulers(request.clone()).await.unwrap();
+        assert_eq!(first.next_page_token.is_empty(), page_size == 0);
+        let schedulers = admin.all_schedulers(request).await.unwrap();
+        assert_eq!(Vec::from_iter(schedulers.iter().map(|it| &it.name)), ["a", "b", "c"]);
+
+        let request = ListQuotasRequest { page_size, ..Default::default() };
+        let quotas = admin.all_quotas(request).await.unwrap().into_iter();
+        let namespaces = quotas.map(|it| it.quota.unwrap().spec.unwrap().namespace);
+        assert_eq!(Vec::from_iter(namespaces), ["a", "b", "c"]);
+
+        let tokens = admin.all_tokens(ListTokensRequest { page_size, ..Default::default() }).await;
+        let submitters = tokens.unwrap().into_iter().filter(|it| it.role() == Role::Submitter);
+        assert_eq!(Vec::from_iter(submitters.map(|token| token.name)), ["a", "b", "c"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_namespace_that_cannot_exist_is_refused_and_not_listed_as_empty() {
+    let cell = LiveCell::start(1).await;
+    let filter = Some(ObjectFilter { namespace: "Research".into(), ..Default::default() });
+    let listed = cell.admin().list_jobs(ListJobsRequest { filter, ..Default::default() }).await;
+    assert_eq!(refused(listed, Reason::Invalid).field, "filter.namespace");
+}

@@ -167,7 +167,7 @@ fn check_equal(members: [Client; 3], watched: &Cell) {
                 member.all_jobs(ListJobsRequest { consistency, ..Default::default() }),
                 member.all_tasks(ListTasksRequest { consistency, ..Default::default() }),
                 member.all_nodes(ListNodesRequest { consistency, ..Default::default() }),
-                member.list_schedulers(ListSchedulersRequest { consistency }),
+                member.list_schedulers(ListSchedulersRequest { consistency, ..Default::default() }),
             )
         })
         .unwrap()

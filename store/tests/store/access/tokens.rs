@@ -85,8 +85,7 @@ async fn any_members_folder_mints_a_token_when_the_last_admins_is_gone() {
     refused(cell.admin().names_at(None).await, Reason::Unauthenticated);
 
     let minted = omega_store::mint_token(&folder, token("rescue", Role::Admin, &[])).await.unwrap();
-    let tokens =
-        Client::new(minted).unwrap().list_tokens(ListTokensRequest {}).await.unwrap().tokens;
+    let tokens = Client::new(minted).unwrap().all_tokens(Default::default()).await.unwrap();
     let admins = tokens.iter().filter(|token| token.role() == Role::Admin);
     assert_eq!(Vec::from_iter(admins.map(|token| &token.name)), ["rescue"]);
     let again = omega_store::mint_token(&folder, token("rescue", Role::Admin, &[])).await;
