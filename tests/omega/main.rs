@@ -19,6 +19,7 @@ mod harness;
 mod interface;
 mod lab;
 mod manifests;
+mod manual;
 mod mapreduce;
 mod mapreduce_at_scale;
 mod membership;

@@ -12,7 +12,7 @@ mod waiting;
 
 pub(crate) use api::{block_on, documents, job_ref, runtime};
 pub(crate) use auditor::Auditor;
-pub(crate) use command::{Command, Daemon, binary};
+pub(crate) use command::{Command, Daemon, Ended, binary};
 pub(crate) use json::Rows;
 pub(crate) use process::Process;
 pub(crate) use relay::Relay;
