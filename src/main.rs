@@ -27,6 +27,11 @@ use crate::{commands::Arguments, exit::Exit, internal::Program};
 /// The Raft library logs through `slog`, and warns of things that are routine.
 const QUIET: &str = "warn,slog=error";
 
+/// Snapshots copy many small tree nodes, which other threads free. With glibc's allocator that took
+/// a sixth of a busy member's time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     exit::conclude(match Program::requested() {
         Some(program) => program.run(),
@@ -35,7 +40,6 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<()> {
-    grow_heaps_at_once();
     start_logging()?;
     tokio::runtime::Runtime::new().context("cannot start a runtime")?.block_on(arguments.run())
 }
@@ -53,16 +57,4 @@ fn start_logging() -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Left alone, glibc grows a thread's heap by a page at a time, each with a system call, which took a
-/// tenth of a busy member's time. Pages that are never touched still cost no memory.
-#[allow(unsafe_code, reason = "nix does not tune the allocator")]
-fn grow_heaps_at_once() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes only numbers, and no other thread has started.
-    unsafe {
-        const WHOLE_HEAP_BYTES: i32 = 64 << 20;
-        nix::libc::mallopt(nix::libc::M_TOP_PAD, WHOLE_HEAP_BYTES);
-    }
 }
