@@ -184,6 +184,11 @@ impl Setback {
         use EndCause::*;
         matches!(self.cause, Exited | StartFailed | TimeLimit | OutOfMemory | Unhealthy)
     }
+
+    /// Whether that was a failure after which the task has no retry left.
+    pub fn is_final(&self, spec: &Spec) -> bool {
+        spec.is_finite() && self.is_failure() && self.failures > spec.declared().retries
+    }
 }
 
 impl From<&v1::Setback> for Setback {

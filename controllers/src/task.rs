@@ -32,7 +32,7 @@ pub(crate) fn decide(cell: &Cell, job: &Job, task: TaskId, now_ms: u64, decision
         if blame::is_in_doubt(cell, job, setback, now_ms, decision) {
             return;
         }
-        if spec.is_finite() && setback.is_failure() && setback.failures > spec.declared().retries {
+        if setback.is_final(spec) {
             return decision.push(Kind::FailTask(setback.last.into()));
         }
     }

@@ -76,7 +76,11 @@ impl Cell {
         let (spec, counts) = (job.spec(), job.counts());
         let together = job.tasks_at_once();
         Some(if !job.is_active() {
-            (Obstacle::None, "the job has ended".into())
+            let summary = match job.status.reason.as_str() {
+                "" => "the job has ended".into(),
+                reason => format!("the job has ended: {reason}"),
+            };
+            (Obstacle::None, summary)
         } else if self.info.paused {
             (Obstacle::Paused, "the cell is paused after a restore".into())
         } else if job.status.held {
@@ -101,7 +105,11 @@ impl Cell {
         } else if counts.demand < together || counts.demand == 0 {
             let is_fenced =
                 |it: &Setback| !self.task_fence(job, it.last.task).is_down(self.time_ms);
-            match self.awaiting_restart(job).filter(|setback| setback.is_failure()).count() {
+            let failed = || self.awaiting_restart(job).filter(|setback| setback.is_failure());
+            match failed().filter(|setback| !setback.is_final(spec)).count() {
+                0 if failed().next().is_some() => {
+                    (Obstacle::None, "a task has failed, with no retry left".into())
+                }
                 0 if job.open_stage().is_none() => (Obstacle::None, "about to begin".into()),
                 0 if spec.is_stop_first() && self.awaiting_restart(job).any(is_fenced) => (
                     Obstacle::StopFirst,

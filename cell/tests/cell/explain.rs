@@ -61,10 +61,23 @@ fn each_obstacle_is_named_in_its_turn() {
         Quota: the batch quota of default has too little cpu left
         Parallelism: it runs as many tasks at once as it asked for
         None: all its tasks are placed
-        BackOff: 1 task failed and waits to start again
-        None: the job has ended
+        None: a task has failed, with no retry left
+        None: the job has ended: cancelled by a user
     "#]]
     .assert_eq(&story);
+}
+
+#[test]
+fn a_failed_task_with_a_retry_left_is_said_to_start_again() {
+    let mut world = World::with_nodes(1);
+    world.enrol("batch", "one");
+    let job = world.submit(batch("job", 1).but(|it| it.retries = 1));
+    let attempt = world.place(job, 0, 1);
+    world.report(exited(attempt, 1));
+    assert_eq!(
+        explain(&world.cell, world.job(job)).summary,
+        "1 task failed and waits to start again"
+    );
 }
 
 #[test]

@@ -60,7 +60,8 @@ fn hindrance(cell: &Cell, job: &Job) -> Option<String> {
 }
 
 fn back_off(cell: &Cell, job: &Job, summary: &str) -> Option<String> {
-    let setback = cell.awaiting_restart(job).find(|setback| setback.is_failure())?;
+    let setback =
+        cell.awaiting_restart(job).find(|it| it.is_failure() && !it.is_final(job.spec()))?;
     let cause = of_ending(cell.attempt(setback.last)?.ending()?);
     Some(match cell.restart_at_ms(setback.last.task) {
         Some(at_ms) => format!("{summary}: {cause} (back-off until {})", time_of_day(at_ms)),
@@ -123,6 +124,9 @@ impl<'a> TaskReasons<'a> {
     }
 
     fn wait(&self, job: &Job, task: TaskId) -> &'static str {
+        if self.cell.setback(task).is_some_and(|setback| setback.is_final(job.spec())) {
+            return "no retry is left";
+        }
         let is_fenced = job.spec().is_stop_first()
             && !self.cell.in_demand(task)
             && !self.cell.task_fence(job, task).is_down(self.cell.time_ms());
