@@ -234,9 +234,7 @@ fn upward(
 /// What the operator can do about a refusal that trying again will not cure.
 fn advice(reason: Reason) -> Option<&'static str> {
     match reason {
-        Reason::NameTaken => {
-            Some("choose another name, or use the data folder of the agent that has this one")
-        }
+        Reason::NameTaken => Some("`omega get nodes` lists the names that are taken"),
         Reason::Unauthenticated | Reason::Forbidden => Some("use the agent.toml of this cell"),
         Reason::Invalid | Reason::TooLarge => Some("correct the node's name, labels or resources"),
         _ => None,

@@ -46,6 +46,8 @@ pub(super) enum StartFailure {
          install it on the node, or give its full path"
     )]
     NotInPath { program: PathBuf, search_path: String },
+    #[error("there is no program named {0:?}; give each word apart, or run the line with `sh -c`")]
+    WholeLine(PathBuf),
     #[error(
         "program {0} was not found on this node; install it there, or correct the job's command"
     )]
@@ -169,6 +171,9 @@ impl StartFailure {
                 env::split_paths(search_path).map(|folder| workdir.join(folder).join(program));
             match candidates.find(|path| path.is_file()) {
                 Some(path) => path,
+                None if program.to_string_lossy().contains(' ') => {
+                    return Self::WholeLine(program.into());
+                }
                 None => {
                     return Self::NotInPath {
                         program: program.into(),

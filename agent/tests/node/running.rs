@@ -86,6 +86,7 @@ async fn a_task_that_cannot_start_says_why_in_its_report_and_its_log() {
             v1::TaskSpec { env: [("PATH".into(), "/nowhere".into())].into(), ..here("true") },
             "PATH (/nowhere)",
         ),
+        (here("echo hi"), "run the line with `sh -c`"),
         (here("./missing"), "/missing was not found"),
         (here("./plain"), "/plain is not executable"),
         (here("./orphan"), "the interpreter of"),

@@ -112,7 +112,8 @@ impl Reader {
             }
             (Some(index), _) if self.cell.outcome(self.job.task(stage, index)).is_some() => {
                 Err(format!(
-                    "{name}/{index} succeeded in an earlier run (read that as @ID/{index}), or its details have been cleaned up"
+                    "{name}/{index} succeeded in an earlier run, or its details have been cleaned up; \
+                     `omega events {name}` gives each run's id, to read as @ID/{index}"
                 ))
             }
             _ => Ok(()),
