@@ -81,7 +81,8 @@ function explanation(why) {
     why.scheduler_reason &&
       why.scheduler_reason !== why.summary &&
       el("p", {}, `Its scheduler says: ${why.scheduler_reason}`),
-    why.expected_start_at_ms && el("p", {}, `It expects to start at ${new Date(why.expected_start_at_ms).toLocaleString()}.`),
+    why.expected_start_at_ms &&
+      el("p", {}, `It expects to start at ${new Date(why.expected_start_at_ms).toLocaleString()}.`),
     table(["Nodes", "Answer to one more task"], answers, ""),
   );
 }
