@@ -121,6 +121,13 @@ impl Rig {
         self.dir.path().join(name)
     }
 
+    /// Copies a program into the rig's folder. A file that this process had written could still be
+    /// open in a child that another test has just forked, and would then refuse to run.
+    pub(crate) fn install(&self, program: impl Into<PathBuf>, name: &str) {
+        let status = Command::new("install").args([program.into(), self.file(name)]).status();
+        assert!(status.unwrap().success());
+    }
+
     /// A shell script that starts in the rig's folder. Its grace is longer than a test's deadline.
     pub(crate) fn script(&self, script: &str) -> v1::TaskSpec {
         let workdir = self.dir.path().display().to_string();

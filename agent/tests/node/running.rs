@@ -1,6 +1,6 @@
 //! What a task is given, and what is reported of it.
 
-use std::{collections::BTreeMap, fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use omega_agent::OnShutdown;
 use omega_proto::v1::{self, EndCause, Phase};
@@ -77,8 +77,8 @@ async fn a_task_that_cannot_start_says_why_in_its_report_and_its_log() {
     let rig = Rig::new();
     let agent = rig.agent();
     fs::write(rig.file("plain"), "true").unwrap();
-    fs::write(rig.file("orphan"), "#!/no/such/shell\n").unwrap();
-    fs::set_permissions(rig.file("orphan"), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::write(rig.file("script"), "#!/no/such/shell\n").unwrap();
+    rig.install(rig.file("script"), "orphan");
     let here = |program: &str| v1::TaskSpec { command: vec![program.into()], ..rig.script("") };
     let cases = [
         (here("no-such-program"), "no-such-program was not found in PATH"),

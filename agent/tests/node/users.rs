@@ -23,7 +23,7 @@ async fn an_unknown_task_user_is_fatal() {
 async fn each_namespace_has_a_uid_that_works_beneath_a_closed_folder() {
     let mut rig = Rig::new();
     fs::set_permissions(rig.dir.path(), fs::Permissions::from_mode(0o700)).unwrap();
-    fs::copy(STAND_IN, rig.file("omega")).unwrap();
+    rig.install(STAND_IN, "omega");
     (rig.options.task_user, rig.options.program) = (TaskUser::PerNamespace, rig.file("omega"));
     let agent = rig.agent();
 

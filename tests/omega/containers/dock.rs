@@ -60,8 +60,9 @@ impl Dock {
         if !root.exists() {
             fs::create_dir_all(root.join("bin")).unwrap();
             let busybox = env::var_os("OMEGA_TEST_BUSYBOX").expect("set OMEGA_TEST_BUSYBOX");
-            fs::copy(busybox, root.join("bin/busybox")).unwrap();
-            let programs = self.command(root.join("bin/busybox")).arg("--list").succeeds().stdout;
+            fs::copy(&busybox, root.join("bin/busybox")).unwrap();
+            // The copy could still be open for writing, in a child that another test has just forked.
+            let programs = self.command(busybox).arg("--list").succeeds().stdout;
             programs
                 .lines()
                 .for_each(|program| drop(symlink("busybox", root.join("bin").join(program))));
