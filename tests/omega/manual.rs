@@ -1,8 +1,10 @@
 //! The commands of the README and of the tutorial, as they are written.
 
-use std::{env, fs, os::unix::fs::symlink};
+use std::{env, fs, os::unix::fs::symlink, process::Command};
 
-use crate::harness::{Ended, Sandbox, binary, checkout};
+use serde_json::Value;
+
+use crate::harness::{Ended, Rows, Sandbox, binary, checkout};
 
 /// Cargo has built the programs and is running the tests. `beside` stands for a second terminal.
 const PRELUDE: &str = r#"
@@ -29,6 +31,19 @@ fn the_tutorials_commands_work() {
     ended.prints("division by zero").prints("task 1 ran on").prints("task 3 ran on cheap");
     assert!(sandbox.read("target/tutorial/crowd/report.html").contains("<svg"));
     assert!(sandbox.read("target/tutorial/crowd/summary.csv").contains("conflict_fraction"));
+}
+
+/// With several, `cargo install --git URL` asks which one is meant.
+#[test]
+fn only_one_package_has_a_program_to_install() {
+    let metadata = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--offline", "--format-version=1"])
+        .current_dir(checkout(""))
+        .output();
+    let metadata: Value = serde_json::from_slice(&metadata.unwrap().stdout).unwrap();
+    let targets = metadata["packages"].rows().iter().flat_map(|package| package["targets"].rows());
+    let programs = targets.filter(|target| target["kind"][0] == "bin");
+    assert_eq!(Vec::from_iter(programs.map(|program| &program["name"])), ["omega"]);
 }
 
 /// Runs a page's shell blocks as one script, in a copy of what they use of the checkout.

@@ -10,7 +10,7 @@ use std::{
 use nix::sys::signal::{Signal, kill};
 use omega_proto::v1::{self, EndCause, Phase};
 
-use crate::rig::{AgentProcess, Rig, STAND_IN, command, is_alive, until, wait_for};
+use crate::rig::{AgentProcess, Rig, command, is_alive, stand_in, until, wait_for};
 
 const NOBODY: u32 = 65534;
 /// Takes 96 MiB, and no more.
@@ -129,7 +129,7 @@ async fn without_the_right_to_make_cgroups_a_task_runs_unconfined_and_that_shows
     let rig = Rig::new();
     chown(rig.dir.path(), Some(NOBODY), Some(NOBODY)).unwrap();
     // A file that this process had open for writing could not be run while other tests fork.
-    assert!(Command::new("cp").arg(STAND_IN).arg(rig.file("omega")).status().unwrap().success());
+    rig.install(stand_in(), "omega");
     let mut agent = Command::new(rig.file("omega"));
     agent.arg("agent").arg(&rig.options.data_dir).args([&rig.store.address, "StopTasks"]);
     let _agent = AgentProcess(agent.uid(NOBODY).gid(NOBODY).spawn().unwrap());
@@ -148,7 +148,7 @@ async fn a_task_that_meets_the_default_cap_on_processes_harms_only_itself() {
     let agent = rig.agent();
     let hold = format!("omega=$1; $omega threads 5000 >count; {}; exit 1", wait_for("go"));
     let mut greedy = rig.script(&hold);
-    greedy.command.extend(["sh".into(), STAND_IN.into()]);
+    greedy.command.extend(["sh".into(), stand_in()]);
     rig.place(0, greedy);
     until("the cap", || rig.text("count").ends_with('\n').then_some(())).await;
     assert_eq!(rig.text("count"), "4094\n", "with the shell and the program itself, 4096");

@@ -1,7 +1,7 @@
 //! A node under test, and ways to look at it.
 
 use std::{
-    fs,
+    env, fs,
     path::PathBuf,
     process::{Child, Command},
     time::{Duration, Instant},
@@ -20,9 +20,18 @@ use tokio_util::sync::CancellationToken;
 
 use crate::store::{Store, attempt};
 
-pub(crate) const STAND_IN: &str = env!("CARGO_BIN_EXE_omega-agent-stand-in");
 const DEADLINE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(5);
+
+/// The program that takes the place of `omega`. A plain `cargo test` builds it.
+pub(crate) fn stand_in() -> String {
+    let program = env::current_exe()
+        .expect("the test has a path")
+        .with_file_name("../examples/omega-agent-stand-in");
+    let program =
+        program.canonicalize().expect("build it first: cargo build --workspace --examples");
+    program.display().to_string()
+}
 
 pub(crate) struct Rig {
     pub store: Store,
@@ -92,7 +101,7 @@ impl Rig {
             containers: None,
             // Longer than a socket's address can be.
             data_dir: dir.path().join("data".repeat(30)),
-            program: STAND_IN.into(),
+            program: stand_in().into(),
             task_user: TaskUser::Inherit,
             on_shutdown: OnShutdown::StopTasks,
         };
@@ -112,7 +121,13 @@ impl Rig {
     pub(crate) fn agent_process(&self, on_shutdown: OnShutdown) -> AgentProcess {
         // A shell gives it what a task must not inherit: an open file and ignored signals.
         let mut agent = Command::new("sh");
-        agent.args(["-c", r#"trap '' HUP QUIT; exec "$@" 7</dev/null"#, "sh", STAND_IN, "agent"]);
+        agent.args([
+            "-c",
+            r#"trap '' HUP QUIT; exec "$@" 7</dev/null"#,
+            "sh",
+            &stand_in(),
+            "agent",
+        ]);
         agent.arg(&self.options.data_dir).arg(&self.store.address).arg(format!("{on_shutdown:?}"));
         AgentProcess(agent.spawn().expect("an agent"))
     }
@@ -125,7 +140,7 @@ impl Rig {
     /// open in a child that another test has just forked, and would then refuse to run.
     pub(crate) fn install(&self, program: impl Into<PathBuf>, name: &str) {
         let status = Command::new("install").args([program.into(), self.file(name)]).status();
-        assert!(status.unwrap().success());
+        assert!(status.expect("`install` starts").success());
     }
 
     /// A shell script that starts in the rig's folder. Its grace is longer than a test's deadline.

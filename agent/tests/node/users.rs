@@ -8,7 +8,7 @@ use omega_proto::v1::{self, EndCause, import::To};
 
 use crate::{
     imports::{import, secret},
-    rig::{Rig, STAND_IN, command, template},
+    rig::{Rig, command, stand_in, template},
 };
 
 #[tokio::test]
@@ -23,7 +23,7 @@ async fn an_unknown_task_user_is_fatal() {
 async fn each_namespace_has_a_uid_that_works_beneath_a_closed_folder() {
     let mut rig = Rig::new();
     fs::set_permissions(rig.dir.path(), fs::Permissions::from_mode(0o700)).unwrap();
-    rig.install(STAND_IN, "omega");
+    rig.install(stand_in(), "omega");
     (rig.options.task_user, rig.options.program) = (TaskUser::PerNamespace, rig.file("omega"));
     let agent = rig.agent();
 
