@@ -27,7 +27,8 @@ impl Scene {
         kit.submit("service", &format!("type: service, tasks: {WAITING}, {TASK}"));
         kit.submit("batch", &format!("tasks: {WAITING}, {TASK}"));
         kit.apply(&format!(
-            "{{job: mapreduce, type: mapreduce, input: [/in], output: /out, map: cat, {TASK}}}"
+            "{{job: mapreduce, type: mapreduce, input: [/in], output: /out, map: cat, reduce: cat, \
+              {TASK}}}"
         ));
         let planner = kit.start_built_in("mapreduce");
         kit.settle();
